@@ -1,0 +1,121 @@
+//! The file under a redb database.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use parking_lot::RwLock;
+use redb::{BackendError, StorageBackend};
+
+use crate::sys::fault;
+
+/// Where a database's writes go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writes {
+    /// To the file, synced whenever redb asks.
+    Durable,
+    /// To a file that nothing refers to yet, which its maker syncs once at the end.
+    Unsynced,
+    /// To memory. redb writes even to open a file that was not closed; a reader must not.
+    Memory,
+}
+
+#[derive(Clone, Debug)]
+pub struct Backend(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    file: Arc<File>,
+    writes: Writes,
+    overlay: RwLock<Overlay>,
+    written: AtomicU64,
+    sealed: AtomicBool,
+}
+
+#[derive(Debug, Default)]
+struct Overlay {
+    len: Option<u64>,
+    patches: Vec<(u64, Vec<u8>)>,
+}
+
+impl Backend {
+    pub fn new(file: File, writes: Writes) -> Self {
+        let (overlay, written, sealed) = Default::default();
+        Self(Arc::new(Shared { file: Arc::new(file), writes, overlay, written, sealed }))
+    }
+
+    pub fn bytes_written(&self) -> u64 {
+        self.0.written.load(Relaxed)
+    }
+
+    /// Fails every later write, which leaves the file as a kill would.
+    pub fn seal(&self) {
+        self.0.sealed.store(true, Relaxed);
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        fault::sync(&self.0.file)
+    }
+
+    fn writes(&self) -> io::Result<Writes> {
+        if self.0.sealed.load(Relaxed) { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(self.0.writes) }
+    }
+}
+
+impl StorageBackend for Backend {
+    fn len(&self) -> Result<u64, BackendError> {
+        match self.0.overlay.read().len {
+            Some(len) => Ok(len),
+            None => Ok(self.0.file.metadata()?.len()),
+        }
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
+        let overlay = self.0.overlay.read();
+        let end = offset + out.len() as u64;
+        let in_file = match overlay.len {
+            Some(len) if end <= len => self.0.file.metadata()?.len().clamp(offset, end),
+            _ => end,
+        };
+        let (stored, grown) = out.split_at_mut((in_file - offset) as usize);
+        self.0.file.read_exact_at(stored, offset)?;
+        grown.fill(0);
+        for (start, patch) in &overlay.patches {
+            let (from, to) = (offset.max(*start), end.min(start + patch.len() as u64));
+            if from < to {
+                out[(from - offset) as usize..(to - offset) as usize]
+                    .copy_from_slice(&patch[(from - start) as usize..(to - start) as usize]);
+            }
+        }
+        Ok(())
+    }
+
+    fn set_len(&self, len: u64) -> Result<(), BackendError> {
+        if self.writes()? == Writes::Memory {
+            self.0.overlay.write().len = Some(len);
+        } else {
+            fault::step()?;
+            self.0.file.set_len(len)?;
+        }
+        Ok(())
+    }
+
+    fn sync_data(&self) -> Result<(), BackendError> {
+        if self.writes()? == Writes::Durable {
+            self.sync()?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
+        if self.writes()? == Writes::Memory {
+            self.0.overlay.write().patches.push((offset, data.to_vec()));
+        } else {
+            self.0.written.fetch_add(data.len() as u64, Relaxed);
+            fault::write(&self.0.file, offset, data)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! Every way in which an operation fails. Each message names the cause and the next step.
+
+use std::fmt::{Display, Write};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::object::{Id, Reason};
+use crate::path::{Printable, RelPath};
+
+/// The result of a turnback operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed or was refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message documents it")]
+pub enum Error {
+    #[error("cannot {action} {}: {source}{}", Printable::path(.path), remedy(.source))]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+
+    #[error("cannot use the store: {0}{remedy}", remedy = remedy(.0))]
+    Storage(io::Error),
+
+    #[error(
+        "the store is damaged: {0}\n\
+         Run `turnback verify --repair` to keep what is sound and go on."
+    )]
+    Damaged(String),
+
+    #[error(
+        "the store at {} has format {found}, and this turnback reads up to {supported}\n\
+         Update turnback to use it.", Printable::path(.store)
+    )]
+    NewerFormat { store: PathBuf, found: u32, supported: u32 },
+
+    #[error("another turnback has held the store for {0} s\nTry again when it has finished.")]
+    StoreBusy(u64),
+
+    #[error(
+        "git's index is locked by {}\n\
+         Let the running git command finish, or delete that file if none is running.",
+        Printable::path(.0)
+    )]
+    IndexLocked(PathBuf),
+
+    #[error("{place}: {message}")]
+    Settings { place: String, message: String },
+
+    #[error(
+        "{0} is too broad a place to checkpoint by accident\n\
+         Run turnback inside a project, or insist with `--root {0}`."
+    )]
+    BroadRoot(String),
+
+    #[error("{0}")]
+    Usage(String),
+
+    #[error("{} has no checkpoints yet\nTake one with `turnback snapshot`.", Printable::path(.0))]
+    NoCheckpoints(PathBuf),
+
+    #[error("no checkpoint here has the id {0:?}\n`turnback log` lists them.")]
+    MissingCheckpoint(String),
+
+    #[error("several checkpoints have an id that starts with {0:?}\nGive more of it.")]
+    AmbiguousId(String),
+
+    #[error("checkpoint {} has no file {path}\n`turnback ls {0}` lists its files.", .id.short())]
+    MissingPath { id: Id, path: RelPath },
+
+    #[error("{0}")]
+    NothingToUndo(String),
+
+    #[error("{0}")]
+    HeadMismatch(String),
+
+    #[error(
+        "these paths were changed again, and the changes do not merge:{}\n\
+         Nothing was changed. `--overwrite` takes the old content, and `turnback redo` can take \
+         that back.", list(.0)
+    )]
+    Conflict(Vec<RelPath>),
+
+    #[error(
+        "{0} changed while turnback was working\n\
+         Nothing was changed. Stop what writes to it, and try again."
+    )]
+    ChangedMeanwhile(RelPath),
+
+    #[error(
+        "{why}, so these changes may be someone else's:{}\n\
+         Nothing was changed. Name the paths to take back (`turnback undo -- PATH`), or take \
+         back all with `--overwrite`.", list(.paths)
+    )]
+    Overlap { why: String, paths: Vec<RelPath> },
+
+    #[error(
+        "something that no checkpoint holds is in the way:{}\n\
+         Nothing was changed. Move it aside, or name the other paths.",
+        list(.0.iter().map(|(path, reason)| format!("{path} ({reason})")))
+    )]
+    InTheWay(Vec<(RelPath, Reason)>),
+
+    #[error("`git {command}` failed: {message}")]
+    Git { command: String, message: String },
+
+    #[error("interrupted")]
+    Interrupted,
+
+    #[error("{0}\nThe restore was rolled back, so nothing has changed.")]
+    RolledBack(Box<Error>),
+
+    #[error(
+        "{cause}\nRolling back failed too: {rollback}\n\
+         The next turnback command tries again. Checkpoint {} holds everything as it was.",
+        .safety.short()
+    )]
+    RollbackFailed { cause: Box<Error>, rollback: Box<Error>, safety: Id },
+}
+
+impl Error {
+    /// A stable name for scripts to match on.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Io { .. } | Self::Storage(_) => "io",
+            Self::Damaged(_) => "damaged",
+            Self::NewerFormat { .. } => "newer_format",
+            Self::StoreBusy(_) | Self::IndexLocked(_) => "busy",
+            Self::Settings { .. } => "settings",
+            Self::BroadRoot(_) => "broad_root",
+            Self::Usage(_) => "usage",
+            Self::NoCheckpoints(_) | Self::MissingCheckpoint(_) => "missing_checkpoint",
+            Self::AmbiguousId(_) => "ambiguous_id",
+            Self::MissingPath { .. } => "missing_path",
+            Self::NothingToUndo(_) => "nothing_to_undo",
+            Self::HeadMismatch(_) => "head_mismatch",
+            Self::Conflict(_) | Self::ChangedMeanwhile(_) => "conflict",
+            Self::Overlap { .. } => "overlap",
+            Self::InTheWay(_) => "in_the_way",
+            Self::Git { .. } => "git",
+            Self::Interrupted => "interrupted",
+            Self::RolledBack(cause) => cause.kind(),
+            Self::RollbackFailed { .. } => "rollback_failed",
+        }
+    }
+
+    /// Whether turnback refused for safety, with nothing changed.
+    pub fn is_refusal(&self) -> bool {
+        let refusals = ["busy", "broad_root", "head_mismatch", "conflict", "overlap", "in_the_way"];
+        refusals.contains(&self.kind())
+    }
+
+    /// The paths at fault, relative to the root.
+    pub fn paths(&self) -> Vec<RelPath> {
+        match self {
+            Self::Io { path, .. } if path.is_relative() => {
+                vec![RelPath::new(path.as_os_str().as_encoded_bytes())]
+            }
+            Self::MissingPath { path, .. } | Self::ChangedMeanwhile(path) => vec![path.clone()],
+            Self::Conflict(paths) | Self::Overlap { paths, .. } => paths.clone(),
+            Self::InTheWay(obstacles) => obstacles.iter().map(|(path, _)| path.clone()).collect(),
+            Self::RolledBack(cause) | Self::RollbackFailed { cause, .. } => cause.paths(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn damaged(what: impl Display) -> Self {
+        Self::Damaged(what.to_string())
+    }
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "\nFree some space and try again.",
+        io::ErrorKind::PermissionDenied => "\nCheck its owner and permissions.",
+        _ => "",
+    }
+}
+
+/// One indented line an item, cut short so that the advice after it stays on the screen.
+pub(crate) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let mut text = String::new();
+    for item in items.by_ref().take(20) {
+        let _ = write!(text, "\n  {item}");
+    }
+    match items.count() {
+        0 => text,
+        more => format!("{text}\n  and {more} more"),
+    }
+}
+
+/// Adds the operation and the path to an I/O error.
+pub(crate) trait Context<T> {
+    fn context(self, action: &'static str, path: &(impl AsRef<Path> + ?Sized)) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+    fn context(self, action: &'static str, path: &(impl AsRef<Path> + ?Sized)) -> Result<T> {
+        self.map_err(|source| Error::Io { action, path: path.as_ref().into(), source: source.into() })
+    }
+}
+
+impl AsRef<Path> for RelPath {
+    fn as_ref(&self) -> &Path {
+        if self.is_root() { Path::new(".") } else { self.as_path() }
+    }
+}

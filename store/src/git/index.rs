@@ -1,0 +1,246 @@
+//! Changes git's index as one step of a restore.
+//!
+//! We hold `index.lock` as git would, but write our name in it, so that after a kill ours can be
+//! told from another's. Git edits a copy of the index, which then takes its place in one rename.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bstr::ByteSlice;
+
+use super::command::{Git, failure, fields};
+use super::setup::Location;
+use super::staged::{IndexEntry, SUBMODULE, Slot};
+use crate::content;
+use crate::db::Db;
+use crate::error::{Context, Error, Result};
+use crate::path::RelPath;
+use crate::sys::{self, Dir, path_of};
+
+const LOCK: &[u8] = b"index.lock";
+const INDEX: &[u8] = b"index";
+
+/// The new slots, by path.
+pub type IndexEdits = BTreeMap<RelPath, Slot>;
+
+/// Editors run `git status` all the time, so a lock gets a moment to go away.
+pub fn check_unlocked(location: &Location) -> Result<()> {
+    let lock = location.git_dir().join(path_of(LOCK));
+    for _ in 0..30 {
+        if lock.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Err(Error::IndexLocked(lock))
+}
+
+/// The entries whose blobs git has pruned. Fails unless the store can supply each.
+pub fn pruned<'a>(db: &Db, location: &Location, edits: &'a IndexEdits) -> Result<Vec<&'a IndexEntry>> {
+    let blobs: Vec<_> =
+        edits.iter().flat_map(|(path, slot)| slot.iter().map(move |entry| (path, entry))).collect();
+    let blobs: Vec<_> =
+        blobs.into_iter().filter(|(_, entry)| entry.mode != SUBMODULE && !entry.intent_to_add).collect();
+    let oids: Vec<&str> = blobs.iter().map(|(_, entry)| &*entry.oid).collect();
+    let answers = location.git("cat-file --batch-check=%(objecttype)").input(oids.join("\n")).output()?;
+    let mut pruned = Vec::new();
+    for ((path, entry), _) in blobs.into_iter().zip(answers.lines()).filter(|(_, answer)| *answer != b"blob")
+    {
+        let gone = || {
+            failure(
+                "cat-file",
+                format_args!("the staged content of {path} is gone, and was too large to keep"),
+            )
+        };
+        content::check(db, entry.content.ok_or_else(gone)?)?;
+        pruned.push(entry);
+    }
+    Ok(pruned)
+}
+
+/// One restore's access to one index. Every method can be repeated after a kill.
+pub struct IndexWriter<'a> {
+    location: &'a Location,
+    dir: Dir,
+    /// Starts the name of everything that we make in the git directory.
+    name: String,
+}
+
+impl<'a> IndexWriter<'a> {
+    pub fn new(location: &'a Location, restore: &str) -> Result<Self> {
+        let dir = Dir::open(location.git_dir()).context("open", location.git_dir())?;
+        Ok(Self { location, dir, name: format!("turnback-{restore}") })
+    }
+
+    fn own(&self, suffix: &str) -> Vec<u8> {
+        format!("{}.{suffix}", self.name).into_bytes()
+    }
+
+    fn path(&self, name: &[u8]) -> PathBuf {
+        self.location.git_dir().join(path_of(name))
+    }
+
+    fn holds_lock(&self) -> Result<bool> {
+        let owner = sys::if_present(self.dir.read(LOCK)).context("read", &self.path(LOCK))?;
+        Ok(owner.is_some_and(|owner| owner == self.name.as_bytes()))
+    }
+
+    pub fn lock(&self) -> Result<()> {
+        if self.holds_lock()? {
+            return Ok(());
+        }
+        self.clean_up()?;
+        check_unlocked(self.location)?;
+        let claim = self.own("claim");
+        let take = || {
+            let mut file = self.dir.create_file(&claim)?;
+            file.write_all(self.name.as_bytes())?;
+            sys::sync_file(&file)?;
+            self.dir.rename(&claim, LOCK)
+        };
+        match take() {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                Err(Error::IndexLocked(self.path(LOCK)))
+            }
+            result => result.context("create", &self.path(LOCK)),
+        }
+    }
+
+    /// Replaces the index with an edited one, durably. The lock must be held.
+    pub fn write(&self, db: &Db, edits: &IndexEdits) -> Result<()> {
+        let scratch = self.path(&self.own("scratch"));
+        let (copy, work_tree) = (scratch.join("index"), scratch.join("tree"));
+        let prepare = || {
+            sys::if_present(fs::remove_dir_all(&scratch))?;
+            fs::create_dir_all(&work_tree)?;
+            sys::if_present(fs::copy(self.path(INDEX), &copy))
+        };
+        let had_index = prepare().context("write", &scratch)?.is_some();
+        self.return_blobs(db, edits, &scratch)?;
+        self.edit(&copy, &work_tree, edits)?;
+        let install = || {
+            let file = File::open(&copy)?;
+            if had_index {
+                // Git distrusts entries as new as their index. A later time would hide their changes.
+                file.set_modified(fs::metadata(self.path(INDEX))?.modified()?)?;
+                // Without hard links, a roll-back edits the index again instead.
+                drop(self.dir.link(INDEX, &self.own("old")));
+            }
+            sys::sync_file(&file)?;
+            self.dir.rename_over(&self.own("scratch/index"), INDEX)?;
+            self.dir.sync()
+        };
+        install().context("write", &self.path(INDEX))
+    }
+
+    fn return_blobs(&self, db: &Db, edits: &IndexEdits, scratch: &Path) -> Result<()> {
+        let mut names = String::new();
+        for (number, content) in
+            pruned(db, self.location, edits)?.iter().filter_map(|entry| entry.content).enumerate()
+        {
+            let path = scratch.join(number.to_string());
+            let mut file = File::create(&path).context("write", &path)?;
+            content::stream(db, content, |chunk| file.write_all(chunk).context("write", &path))?;
+            names += &format!("{number}\n");
+        }
+        if !names.is_empty() {
+            Git::new(self.location.git_dir(), scratch, "hash-object -w --no-filters --stdin-paths")
+                .input(names)
+                .output()?;
+        }
+        Ok(())
+    }
+
+    /// The work tree is an empty one, since git would run filters on files that it finds.
+    fn edit(&self, index: &Path, work_tree: &Path, edits: &IndexEdits) -> Result<()> {
+        let git = |words| {
+            Git::new(self.location.git_dir(), work_tree, words)
+                .env("GIT_INDEX_FILE", index)
+                .env("GIT_LITERAL_PATHSPECS", "1")
+        };
+        let edits: Vec<_> =
+            edits.iter().map(|(path, slot)| (self.location.prefix.join(path), slot)).collect();
+        let listing = git("ls-files -v -z").output()?;
+        let (mut removals, mut additions, mut intents) = (Vec::new(), Vec::new(), Vec::new());
+        for (path, slot) in &edits {
+            removals.extend(
+                [b"0 ", self.location.empty_blob().as_bytes(), b"\t", path.as_bytes(), b"\0"].concat(),
+            );
+            for entry in *slot {
+                if entry.intent_to_add {
+                    placeholder(work_tree, path, entry.mode)?;
+                    intents.extend([path.as_bytes(), b"\0"].concat());
+                } else {
+                    let head = format!("{:o} {} {}\t", entry.mode, entry.oid, entry.stage);
+                    additions.extend([head.as_bytes(), path.as_bytes(), b"\0"].concat());
+                }
+            }
+        }
+        git("update-index -z --index-info").input([removals, additions].concat()).output()?;
+        if !intents.is_empty() {
+            git("add --intent-to-add --force --sparse --pathspec-file-nul --pathspec-from-file=-")
+                .input(intents)
+                .output()?;
+        }
+        // A replaced entry loses its flags, and a sparse checkout would then show it as deleted.
+        let merged = edits.iter().filter(|(_, slot)| matches!(slot[..], [IndexEntry { stage: 0, .. }]));
+        let merged: HashSet<&[u8]> = merged.map(|(path, _)| path.as_bytes()).collect();
+        for (tags, words) in [
+            (b"Ss", "update-index -z --skip-worktree --stdin"),
+            (b"hs", "update-index -z --assume-unchanged --stdin"),
+        ] {
+            let flagged = fields(&listing)
+                .filter(|line| line.len() > 2 && tags.contains(&line[0]) && merged.contains(&line[2..]));
+            let paths: Vec<u8> = flagged.flat_map(|line| [&line[2..], b"\0"].concat()).collect();
+            if !paths.is_empty() {
+                git(words).input(paths).output()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the old index back if nobody can have changed it since, which needs no free space.
+    pub fn put_back(&self) -> Result<bool> {
+        let rename = || {
+            Ok(sys::if_present(self.dir.rename_over(&self.own("old"), INDEX))?.is_some()
+                && self.dir.sync().map(|()| true)?)
+        };
+        let renamed: io::Result<bool> = if self.holds_lock()? { rename() } else { Ok(false) };
+        renamed.context("put back", &self.path(INDEX))
+    }
+
+    /// Removes our files, and the lock if it is ours.
+    pub fn clean_up(&self) -> Result<()> {
+        let scratch = self.path(&self.own("scratch"));
+        sys::if_present(fs::remove_dir_all(&scratch)).context("delete", &scratch)?;
+        let lock = self.holds_lock()?.then(|| LOCK.to_vec());
+        for name in [self.own("claim"), self.own("old")].into_iter().chain(lock) {
+            sys::if_present(self.dir.remove_file(&name)).context("delete", &self.path(&name))?;
+        }
+        Ok(())
+    }
+}
+
+/// Git records an intent to add only for a file that it can see.
+fn placeholder(work_tree: &Path, path: &RelPath, mode: u32) -> Result<()> {
+    if path.names().any(|name| name == "..") || path.as_bytes().starts_with(b"/") {
+        return Err(Error::damaged("a staged path leads out of its repository"));
+    }
+    let create = || {
+        let mut dir = Dir::open(work_tree)?;
+        let (parent, name) = path.split();
+        for name in parent.names() {
+            dir = dir.child(name).or_else(|_| dir.create_dir(name))?;
+        }
+        match mode {
+            0o120000 => dir.create_symlink(name, b"."),
+            _ => dir
+                .create_file(name)?
+                .set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777)),
+        }
+    };
+    create().context("write", work_tree)
+}

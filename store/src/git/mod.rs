@@ -1,0 +1,159 @@
+//! What a checkpoint needs from git: ignore configuration, HEAD, staged state and tracked paths.
+//!
+//! The `git` program reads all of it. Each answer is kept with the stamps of the files that it
+//! came from, so a prompt in which git did nothing starts no process.
+
+mod cached;
+mod command;
+mod head;
+pub mod index;
+mod setup;
+mod staged;
+mod tracked;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use cached::Cached;
+pub use head::Head;
+pub use setup::Location;
+use setup::Setup;
+pub use staged::{IndexEntry, Slot, Staged, StagedPath};
+pub use tracked::Retracked;
+
+use crate::db::{Db, Record, Tag};
+use crate::error::{Error, Result};
+use crate::monitor::Monitor;
+use crate::object::{Content, Id};
+use crate::path::{Printable, RelPath};
+use crate::rules::{Outer, Selection};
+use crate::sys::Horizon;
+
+/// One repository's part in a checkpoint.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RepoState {
+    /// Where it lies in the root.
+    pub dir: RelPath,
+    pub head: Head,
+    /// An encoded [`Staged`], unless nothing is staged.
+    pub staged: Option<Content>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct IndexSummary {
+    commit: Option<String>,
+    pub staged: Option<Content>,
+    pub tracked: Id,
+}
+
+/// Git's last answers for a root or a nested repository, keyed by where it lies in the root.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RepoCache {
+    setup: Cached<Setup>,
+    head: Cached<Head>,
+    pub index: Cached<IndexSummary>,
+}
+
+impl Record for RepoCache {
+    const TAG: Tag = Tag::Repo;
+}
+
+/// A root or a nested repository, as git sees it. A plain directory has rules but no location.
+#[derive(Debug)]
+pub struct Repo {
+    pub dir: RelPath,
+    pub cache: RepoCache,
+    path: PathBuf,
+    /// Whether git answered. If not, the files are captured without it.
+    is_known: bool,
+}
+
+impl Repo {
+    pub fn open(root: &Path, dir: RelPath, mut cache: RepoCache, monitor: &Monitor) -> Result<Self> {
+        let path = if dir.is_root() { root.to_owned() } else { root.join(&dir) };
+        let mut is_known = true;
+        if !Setup::is_fresh(&cache.setup, &path) {
+            let setup = tolerate(Setup::read(&path), &path, monitor)?;
+            is_known = setup.is_some();
+            let setup = setup.unwrap_or_default();
+            if setup.value.location != cache.setup.value.location {
+                cache.head = Cached::default();
+                cache.index.expire();
+            }
+            cache.setup = setup;
+        }
+        Ok(Self { dir, cache, path, is_known })
+    }
+
+    pub fn location(&self) -> Option<&Location> {
+        self.cache.setup.value.location.as_ref()
+    }
+
+    /// Whether it is certain that no repository has a say here.
+    pub fn is_plain(&self) -> bool {
+        self.is_known && self.location().is_none()
+    }
+
+    pub fn outer_rules(&self, selection: &Selection) -> Result<Outer> {
+        self.cache.setup.value.outer_rules(&self.path, selection)
+    }
+
+    /// Whether [`Self::refresh`] has to ask git.
+    pub fn is_stale(&self) -> bool {
+        self.location().is_some() && !(self.cache.head.is_fresh() && self.cache.index.is_fresh())
+    }
+
+    /// Brings HEAD, the staged state and the tracked paths up to date.
+    pub fn refresh(&mut self, db: &Db, max_blob_size: u64, monitor: &Monitor) -> Result<Retracked> {
+        let unchanged = Retracked::Paths(Vec::new());
+        let Some(location) = self.location().cloned() else {
+            let has_gone = self.is_known && std::mem::take(&mut self.cache.index).value.tracked != Id::EMPTY;
+            return Ok(if has_gone { Retracked::Anything } else { unchanged });
+        };
+        let retracked = tolerate(self.ask(db, &location, max_blob_size), &self.path, monitor)?;
+        self.is_known = retracked.is_some();
+        Ok(retracked.unwrap_or(unchanged))
+    }
+
+    fn ask(&mut self, db: &Db, location: &Location, max_blob_size: u64) -> Result<Retracked> {
+        if !self.cache.head.is_fresh() {
+            self.cache.head = Head::read(location)?;
+        }
+        let (commit, old) = (self.cache.head.value.commit.clone(), &self.cache.index.value);
+        if commit == old.commit && self.cache.index.is_fresh() {
+            return Ok(Retracked::Paths(Vec::new()));
+        }
+        let asked = Horizon::now();
+        let (mut staged, old_staged) =
+            (Staged::read(location, commit.as_deref())?, Staged::load(db, old.staged)?);
+        staged.keep_blobs(db, location, &old_staged, max_blob_size)?;
+        let (from, to) = ((old.commit.as_deref(), &old_staged), (commit.as_deref(), &staged));
+        let (tracked, retracked) = tracked::update(db, location, old.tracked, from, to)?;
+        let summary = IndexSummary { commit, staged: staged.store(db)?, tracked };
+        self.cache.index = Cached::new(summary, asked, vec![location.git_dir().join("index")]);
+        Ok(retracked)
+    }
+
+    /// `None` in a plain directory, and where git did not answer.
+    pub fn state(&self) -> Option<RepoState> {
+        let (head, staged) = (self.cache.head.value.clone(), self.cache.index.value.staged);
+        self.location().filter(|_| self.is_known).map(|_| RepoState { dir: self.dir.clone(), head, staged })
+    }
+}
+
+/// A missing git or a broken repository must not stop files from being captured.
+fn tolerate<T>(result: Result<T>, dir: &Path, monitor: &Monitor) -> Result<Option<T>> {
+    match result {
+        Err(error @ Error::Git { .. }) => {
+            if crate::home::has_git(dir) {
+                monitor.notice(format!(
+                    "HEAD and the staged state of {} are not captured: {error}",
+                    Printable::path(dir)
+                ));
+            }
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,142 @@
+//! Work that is done off the prompt's time, by other processes of the `turnback` program.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use super::{Scan, Workspace};
+use crate::db::Access;
+use crate::error::{Context, Error, Result};
+use crate::home;
+use crate::scan::{Method, ScanRecord};
+use crate::settings::Watch;
+use crate::sys;
+use crate::watch::{self, Endpoint, WatcherStatus};
+
+/// A sweep of fewer names takes under 10 ms, which leaves a watcher little to save.
+pub const WORTH_WATCHING: u64 = 10_000;
+
+/// How often a watched tree is swept all the same, for the changes that raise no event.
+const SWEEP_EVERY_MS: i64 = 10 * 60 * 1000;
+
+impl Workspace {
+    /// Names the `turnback` program, which snapshots then start for watching and for upkeep.
+    /// Without it, a workspace starts no process but git.
+    pub fn with_program(self, program: PathBuf) -> Self {
+        Self { program: Some(program), ..self }
+    }
+
+    pub(super) fn endpoint(&self) -> Endpoint {
+        Endpoint { dir: self.home.run_dir(), name: home::name_for(&self.root) }
+    }
+
+    /// The checkpoint is already durable, so a failure here is only worth a warning.
+    pub(super) fn start_background_work(&self, method: &Method, record: &ScanRecord) {
+        let wants_watcher = match self.settings.watch {
+            Watch::Auto => record.name_count >= WORTH_WATCHING,
+            Watch::On => true,
+            Watch::Off => false,
+        };
+        let task = match method {
+            _ if self.program.is_none() => return,
+            Method::Watcher if sys::now_ms() - record.swept_at > SWEEP_EVERY_MS => "upkeep",
+            Method::Sweep(_)
+                if watch::IS_SUPPORTED && wants_watcher && !self.endpoint().is_taken().unwrap_or(true) =>
+            {
+                "watch"
+            }
+            _ => return,
+        };
+        match self.spawn(task) {
+            Ok(child) => reap(child),
+            Err(error) => self.monitor.notice(error.to_string()),
+        }
+    }
+
+    /// The child gets none of our pipes and not our directory, so nobody waits for it.
+    fn spawn(&self, task: &str) -> Result<Child> {
+        let program = self
+            .program
+            .as_ref()
+            .ok_or_else(|| Error::Usage("no program was named to run the watcher".into()))?;
+        let mut command = Command::new(program);
+        command.arg("--root").arg(&self.root).args(["background", task]).current_dir("/");
+        self.home.pass_on(&mut command);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .context("start", program)
+    }
+
+    /// Does the upkeep that is due. `turnback background upkeep` calls this.
+    pub fn upkeep(&self) -> Result<()> {
+        self.with_store(Access::Write, |store| {
+            let is_due = sys::now_ms() - store.last_scan()?.swept_at > SWEEP_EVERY_MS;
+            if is_due { store.scan_and_keep(Scan::Sweep("one was due")).map(drop) } else { Ok(()) }
+        })
+    }
+
+    /// Watches the root in this process, until it is stopped, idle for hours or gone. Returns at
+    /// once if it has a watcher already. `turnback background watch` calls this.
+    pub fn serve_watcher(&self) -> Result<()> {
+        crate::db::create_private_dir(&self.home.run_dir())?;
+        let rules = self.repo()?.outer_rules(&self.selection()?)?;
+        let serve = || watch::serve(&self.endpoint(), &self.root, rules);
+        std::thread::scope(|threads| sys::joined(sys::spawn_deep(threads, serve).join()))
+    }
+
+    /// Starts a watcher unless there is one, and returns once the next snapshot can rely on it.
+    pub fn start_watcher(&self) -> Result<WatcherStatus> {
+        if !watch::IS_SUPPORTED {
+            return Err(io::Error::from(io::ErrorKind::Unsupported))
+                .context("watch, on this platform,", &self.root);
+        }
+        let (endpoint, mut attempts) = (self.endpoint(), 0);
+        let status = loop {
+            if let Some(status) = endpoint.status() {
+                break status;
+            }
+            // A watcher that is starting holds the lock. One of another version exits when asked.
+            attempts += 1;
+            if attempts > 30_000 {
+                return Err(io::Error::from(io::ErrorKind::TimedOut))
+                    .context("start a watcher for", &self.root);
+            }
+            if !endpoint.is_taken()? {
+                let mut child = self.spawn("watch")?;
+                while !endpoint.is_taken()? {
+                    if let Some(exit) = child.try_wait().context("start a watcher for", &self.root)? {
+                        return Err(io::Error::other(format!("it ended with {exit}")))
+                            .context("start a watcher for", &self.root);
+                    }
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                reap(child);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        };
+        // A watcher can vouch only for what happens after a sweep that began on its watch.
+        if self.home.registration(&self.root)?.is_some() {
+            self.with_store(Access::Write, |store| store.scan_and_keep(Scan::Quick).map(drop))?;
+        }
+        Ok(status)
+    }
+
+    /// Stops the root's watcher, and returns whether there was one.
+    pub fn stop_watcher(&self) -> Result<bool> {
+        self.endpoint().stop()
+    }
+
+    /// `None` unless a watcher is ready and answers.
+    pub fn watcher_status(&self) -> Option<WatcherStatus> {
+        self.endpoint().status()
+    }
+}
+
+/// Leaves no zombie behind in a caller that lives long.
+fn reap(mut child: Child) {
+    std::thread::spawn(move || child.wait());
+}

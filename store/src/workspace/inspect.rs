@@ -1,0 +1,210 @@
+//! Looking at the history, and at what changed.
+
+use rayon::prelude::*;
+
+use super::background::WORTH_WATCHING;
+use super::{Opened, Scan, Workspace};
+use crate::db::Access;
+use crate::diff::{self, Change, Detail, FilePatch, LineCount};
+use crate::error::{Error, Result};
+use crate::history::{Checkpoint, CheckpointKind, Span};
+use crate::object::Id;
+use crate::path::RelPath;
+use crate::settings::Watch;
+use crate::state::{Skipped, State};
+
+/// A checkpoint, and the turn that it belongs to.
+#[derive(Clone, Debug)]
+pub struct Logged {
+    /// The checkpoint.
+    pub checkpoint: Checkpoint,
+    /// The id of the checkpoint that begins its turn. `None` if it is no end of a turn.
+    pub turn: Option<Id>,
+}
+
+/// A turn or a restore, and how much it changed.
+#[derive(Clone, Debug)]
+pub struct LogEntry {
+    /// Its two ends.
+    pub span: Span,
+    /// `None` while a turn is open, since only a scan could tell.
+    pub count: Option<LineCount>,
+}
+
+/// How the worktree differs from the latest checkpoint.
+#[derive(Clone, Debug)]
+pub struct WorktreeStatus {
+    /// The latest checkpoint.
+    pub since: Checkpoint,
+    /// What has changed since.
+    pub changes: Vec<Change>,
+    /// What a checkpoint would leave out now, other than ignored paths.
+    pub skipped: Vec<Skipped>,
+}
+
+/// What to compare. Where an id is `None`, the latest checkpoint or turn is meant.
+#[derive(Clone, Copy, Debug)]
+pub enum Comparison<'a> {
+    /// A checkpoint with the worktree.
+    Since(Option<&'a str>),
+    /// One checkpoint with another.
+    Between(&'a str, &'a str),
+    /// The two ends of a turn or a restore.
+    Turn(Option<&'a str>),
+}
+
+impl Workspace {
+    /// The checkpoint that this is a unique prefix of the id of.
+    pub fn checkpoint(&self, id: &str) -> Result<Checkpoint> {
+        self.with_store(Access::Read, |store| store.history().find(id))
+    }
+
+    /// Up to `limit` checkpoints of one session or of all, newest first.
+    pub fn checkpoints(&self, session: Option<&str>, limit: usize) -> Result<Vec<Logged>> {
+        or_empty(self.with_store(Access::Read, |store| {
+            let history = store.history();
+            let logged = |checkpoint: Checkpoint| {
+                let begin = match checkpoint.kind() {
+                    CheckpointKind::End => history.span(checkpoint.clone())?.begin,
+                    _ => checkpoint.clone(),
+                };
+                Ok(Logged { checkpoint, turn: (begin.kind() == CheckpointKind::Begin).then_some(begin.id) })
+            };
+            history.newest_first(session)?.take(limit).map(|found| logged(found?)).collect()
+        }))
+    }
+
+    /// Up to `limit` turns and restores of one session or of all, newest first. This reads no
+    /// file, so a count is there only if [`Self::count_lines`] has been asked for it before.
+    pub fn log(&self, session: Option<&str>, limit: usize) -> Result<Vec<LogEntry>> {
+        or_empty(self.with_store(Access::Read, |store| {
+            let history = store.history();
+            let mut entries = Vec::new();
+            for checkpoint in history.newest_first(session)? {
+                let checkpoint = checkpoint?;
+                if entries.len() == limit {
+                    break;
+                }
+                let (seq, span) = (checkpoint.seq, history.span(checkpoint)?);
+                if span.begin.seq == seq {
+                    entries.push(LogEntry {
+                        count: store.db.view().records.get(store.root, seq.to_be_bytes())?,
+                        span,
+                    });
+                }
+            }
+            Ok(entries)
+        }))
+    }
+
+    /// Fills in the counts of the entries that have ended, and keeps them for next time.
+    pub fn count_lines(&self, entries: &mut [LogEntry]) -> Result<()> {
+        let mut missing: Vec<_> =
+            entries.iter_mut().filter(|entry| entry.count.is_none() && entry.span.end.is_some()).collect();
+        // In batches, so that a snapshot never waits long for the store.
+        for batch in missing.chunks_mut(64) {
+            self.with_store(Access::Write, |store| {
+                batch.par_iter_mut().try_for_each(|entry| {
+                    let begin = &entry.span.begin.state;
+                    let changes = begin.changes(store.db, entry.span.end_state(begin))?;
+                    diff::count(store.db, &changes).map(|count| entry.count = Some(count))
+                })?;
+                let mut counts = batch.iter().filter_map(|entry| Some((entry.span.begin.seq, entry.count?)));
+                // On a full disk the counts are still right, and are only made again next time.
+                drop(store.db.commit(|writer| {
+                    counts.try_for_each(|(seq, count)| writer.put(store.root, seq.to_be_bytes(), &count))
+                }));
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Fills in the counts of open turns, unless that would take a slow sweep of a large tree.
+    pub fn count_open_turns(&self, entries: &mut [LogEntry]) -> Result<()> {
+        let open: Vec<_> = entries.iter_mut().filter(|entry| entry.span.end.is_none()).collect();
+        if open.is_empty() {
+            return Ok(());
+        }
+        let name_count = self.with_store(Access::Read, |store| store.last_scan())?.name_count;
+        if name_count >= WORTH_WATCHING
+            && (self.settings.watch == Watch::Off || !self.endpoint().is_taken()?)
+        {
+            return Ok(());
+        }
+        self.with_store(Access::Write, |store| {
+            let now = store.scan_and_keep(Scan::Quick)?.state;
+            let count =
+                |entry: &LogEntry| diff::count(store.db, &entry.span.begin.state.changes(store.db, &now)?);
+            open.into_iter().try_for_each(|entry| count(entry).map(|count| entry.count = Some(count)))
+        })
+    }
+
+    /// What has changed since the latest checkpoint of one session or of all.
+    pub fn status(&self, session: Option<&str>) -> Result<WorktreeStatus> {
+        self.with_store(Access::Write, |store| {
+            let (since, now) =
+                (store.find_or_latest(None, session)?, store.scan_and_keep(Scan::Quick)?.state);
+            let changes = Change::list(&since.state.changes(store.db, &now)?);
+            Ok(WorktreeStatus { since, changes, skipped: now.skipped(store.db)? })
+        })
+    }
+
+    /// The changes at or below `paths`, or everywhere if there are none. `session` says whose
+    /// latest checkpoint or turn is meant where no id is given.
+    pub fn diff(
+        &self,
+        comparison: Comparison,
+        session: Option<&str>,
+        paths: &[RelPath],
+        detail: Detail,
+    ) -> Result<Vec<FilePatch>> {
+        let patches = |store: &Opened, old: &State, new: &State| {
+            let mut changes = old.changes(store.db, new)?;
+            changes.retain(|change| change.path.is_among(paths));
+            diff::patches(store.db, &changes, detail)
+        };
+        let (begin, done) = self.with_store(Access::Read, |store| {
+            let Span { begin, end } = store.ends(comparison, session)?;
+            let done = end.map(|end| patches(store, &begin.state, &end.state)).transpose()?;
+            Ok((begin, done))
+        })?;
+        let against_worktree =
+            |store: &Opened| patches(store, &begin.state, &store.scan_and_keep(Scan::Quick)?.state);
+        done.map_or_else(|| self.with_store(Access::Write, against_worktree), Ok)
+    }
+}
+
+impl Opened<'_> {
+    fn find_or_latest(&self, id: Option<&str>, session: Option<&str>) -> Result<Checkpoint> {
+        let history = self.history();
+        let latest = || history.newest_first(session)?.next().unwrap_or_else(|| Err(self.no_checkpoints()));
+        id.map_or_else(latest, |id| history.find(id))
+    }
+
+    fn no_checkpoints(&self) -> Error {
+        Error::NoCheckpoints(self.workspace.root.clone())
+    }
+
+    fn ends(&self, comparison: Comparison, session: Option<&str>) -> Result<Span> {
+        let history = self.history();
+        match comparison {
+            Comparison::Since(id) => Ok(Span { begin: self.find_or_latest(id, session)?, end: None }),
+            Comparison::Between(old, new) => {
+                Ok(Span { begin: history.find(old)?, end: Some(history.find(new)?) })
+            }
+            Comparison::Turn(Some(id)) => history.span(history.find(id)?),
+            Comparison::Turn(None) => {
+                history.turns(session)?.next().unwrap_or_else(|| Err(self.no_checkpoints()))
+            }
+        }
+    }
+}
+
+/// A directory that is no root yet has an empty history.
+fn or_empty<T>(result: Result<Vec<T>>) -> Result<Vec<T>> {
+    match result {
+        Err(Error::NoCheckpoints(_)) => Ok(Vec::new()),
+        result => result,
+    }
+}
