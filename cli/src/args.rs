@@ -1,0 +1,195 @@
+//! The command line. Help, the manual page and completions all come from this definition.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+/// Checkpoints a working directory before every prompt to a coding agent, and takes turns back.
+#[derive(Debug, Parser)]
+#[command(name = "turnback", version, after_help = "An ID is any unique prefix of a checkpoint's id.")]
+pub struct Args {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Run as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub directory: Option<PathBuf>,
+    /// Take DIR as the root, instead of searching upward for one
+    #[arg(long, value_name = "DIR", global = true)]
+    pub root: Option<PathBuf>,
+    /// The session to act in, usually one conversation with an agent
+    #[arg(long, value_name = "NAME", env = "TURNBACK_SESSION", global = true, allow_hyphen_values = true)]
+    pub session: Option<String>,
+    /// Print results and errors as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Record a checkpoint that begins or ends a turn
+    Snapshot(Snapshot),
+    /// Take back what one turn changed, and only that
+    Undo(Undo),
+    /// Take back the latest undo or restore
+    Redo(Redo),
+    /// Make the worktree, or some paths, as they were at a checkpoint
+    Restore(Restore),
+    /// Show the history, newest first
+    Log(Log),
+    /// Show what changed since the latest checkpoint, and what is not covered
+    Status,
+    /// Show changes as a patch that `git apply` takes
+    Diff(Diff),
+    /// List the files and symlinks in a checkpoint
+    Ls {
+        id: String,
+        /// End each name with a NUL and leave it unescaped
+        #[arg(short = 'z')]
+        nul: bool,
+    },
+    /// Print one file from a checkpoint
+    Cat { id: String, path: PathBuf },
+    /// Write a checkpoint into a new or empty directory
+    Export { id: String, dir: PathBuf },
+    /// Run a command as one turn
+    Run(Run),
+    /// Control the process that makes snapshots of a large tree instant
+    #[command(subcommand)]
+    Watch(Watch),
+    /// Started by turnback itself
+    #[command(hide = true)]
+    Background { task: Task },
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Snapshot {
+    /// What the turn is about, usually the prompt; `-` reads standard input
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<OsString>,
+    /// End the session's turn, instead of beginning one
+    #[arg(long)]
+    pub end: bool,
+    /// The agent's process; while it lives, the session counts as in use
+    #[arg(long)]
+    pub pid: Option<u32>,
+}
+
+/// What restore, undo and redo have in common.
+#[derive(Debug, clap::Args)]
+pub struct Caution {
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// If git's HEAD has moved, change files only instead of refusing
+    #[arg(long)]
+    pub allow_head_mismatch: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Restore {
+    pub id: String,
+    /// Only these paths
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub caution: Caution,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Undo {
+    /// Either end of the turn [default: the newest that changed something and is not undone]
+    pub id: Option<String>,
+    /// Take back all of that session's turns back to this one, in one step
+    #[arg(long, value_name = "ID", conflicts_with = "id")]
+    pub to: Option<String>,
+    #[command(flatten)]
+    pub reversal: Reversal,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Redo {
+    /// Either checkpoint of the undo or restore [default: the latest]
+    pub id: Option<String>,
+    #[command(flatten)]
+    pub reversal: Reversal,
+}
+
+/// What undo and redo have in common.
+#[derive(Debug, clap::Args)]
+pub struct Reversal {
+    #[command(flatten)]
+    pub caution: Caution,
+    /// Take the old content where later changes conflict, or may be someone else's
+    #[arg(long)]
+    pub overwrite: bool,
+    /// Only these paths
+    #[arg(last = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Log {
+    /// Show at most N [default: 20 on a terminal, else all]
+    #[arg(short = 'n', value_name = "N")]
+    pub limit: Option<usize>,
+    /// With --json, list turns and restores with their line counts, instead of checkpoints
+    #[arg(long)]
+    pub turns: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Diff {
+    /// The older checkpoint [default: the latest]
+    pub a: Option<String>,
+    /// The newer checkpoint [default: the worktree]
+    #[arg(conflicts_with = "turn")]
+    pub b: Option<String>,
+    /// Show what turn A did [default: the latest turn]
+    #[arg(long)]
+    pub turn: bool,
+    /// Show only each file's lines added and removed
+    #[arg(long)]
+    pub stat: bool,
+    /// Only these paths
+    #[arg(last = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Run {
+    /// What the turn is about [default: the command]
+    #[arg(short, long, value_name = "TEXT")]
+    pub message: Option<String>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Watch {
+    /// Start the root's watcher, and return once it is ready
+    Start,
+    /// Stop the root's watcher
+    Stop,
+    /// Say whether a watcher is running
+    Status,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Task {
+    Watch,
+    Upkeep,
+}
+
+/// For a command line that does not parse.
+pub fn asks_for_json() -> bool {
+    std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json")
+}

@@ -1,0 +1,36 @@
+//! One module for each group of commands.
+
+mod diff;
+mod log;
+mod read;
+mod restore;
+mod run;
+mod snapshot;
+mod watch;
+
+use std::process::ExitCode;
+
+use crate::args::Command;
+use crate::context::Context;
+use crate::failure::Result;
+
+pub fn run(command: Command, context: &mut Context) -> Result<ExitCode> {
+    match command {
+        Command::Snapshot(args) => snapshot::snapshot(args, context),
+        Command::Undo(args) => restore::undo(args, context),
+        Command::Redo(args) => restore::redo(args, context),
+        Command::Restore(args) => restore::restore(args, context),
+        Command::Log(args) => log::log(args, context),
+        Command::Status => diff::status(context),
+        Command::Diff(args) => diff::diff(args, context),
+        Command::Ls { id, nul } => {
+            read::ls(&id, if nul { read::Names::Raw } else { read::Names::Lines }, context)
+        }
+        Command::Cat { id, path } => read::cat(&id, path, context),
+        Command::Export { id, dir } => read::export(&id, &dir, context),
+        Command::Run(args) => return run::run(args, context),
+        Command::Watch(action) => watch::watch(action, context),
+        Command::Background { task } => watch::background(task, context),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,69 @@
+//! `run`: a command as one turn.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitCode, ExitStatus};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithOrigin;
+use signal_hook::low_level::siginfo::Cause;
+use turnback_store::{Process, SnapshotOptions, shell_word};
+
+use super::snapshot;
+use crate::args::Run;
+use crate::context::Context;
+use crate::failure::Result;
+use crate::output;
+
+pub fn run(Run { message, command: words }: Run, context: &mut Context) -> Result<ExitCode> {
+    let workspace = context.workspace()?;
+    let typed = words.iter().map(|word| shell_word(word.as_encoded_bytes())).collect::<Vec<_>>().join(" ");
+    let (session, holder) = (context.session.clone(), Process::find(std::process::id()));
+    let options = SnapshotOptions {
+        session,
+        message: message.unwrap_or_else(|| typed.clone()),
+        ends_turn: false,
+        holder,
+    };
+    let begin = context.with_progress(&workspace, || workspace.snapshot(&options))?;
+    // Held until the turn has ended, so that a second Ctrl-C cannot cut that short.
+    let mut signals = SignalsInfo::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
+    let code = match supervise(
+        Command::new(&words[0]).args(&words[1..]).current_dir(context.resolve(".".as_ref())),
+        &mut signals,
+    ) {
+        Ok(status) => status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1),
+        // The codes that a shell gives.
+        Err(error) => {
+            output::warn(&format!("cannot run {typed}: {error}"));
+            if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+        }
+    };
+    let options = SnapshotOptions { message: String::new(), ends_turn: true, ..options };
+    let end = context.with_progress(&workspace, || workspace.snapshot(&options))?;
+    if context.json {
+        context.out.json(
+            &json!({ "begin": snapshot::to_json(&begin), "end": snapshot::to_json(&end), "code": code }),
+        )?;
+    }
+    Ok(ExitCode::from(code as u8))
+}
+
+fn supervise(command: &mut Command, signals: &mut SignalsInfo<WithOrigin>) -> io::Result<ExitStatus> {
+    let mut child = command.spawn()?;
+    for origin in signals.forever() {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        // What a terminal sends has reached the child already, as one of its process group.
+        if matches!(origin.cause, Cause::Sent(_))
+            && let Some(signal) = Signal::from_named_raw(origin.signal)
+        {
+            kill_process(Pid::from_child(&child), signal)?;
+        }
+    }
+    child.wait()
+}

@@ -1,0 +1,5 @@
+//! End-to-end tests: each runs the `turnback` program in a scratch home and a scratch project.
+
+mod support;
+
+mod basics;
