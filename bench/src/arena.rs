@@ -31,25 +31,12 @@ impl<'a> Arena<'a> {
         results: &'a mut Results,
     ) -> Result<Self> {
         let project = Project::borrow(corpus, &options.work, &options.linux)?;
-        project
-            .roots
-            .iter()
-            .try_for_each(|root| files::warm(root))?;
-        Ok(Self {
-            project,
-            options,
-            results,
-            binary,
-        })
+        project.roots.iter().try_for_each(|root| files::warm(root))?;
+        Ok(Self { project, options, results, binary })
     }
 
     pub fn record(&mut self, what: &str, tool: &str, unit: Unit, sample: f64) {
-        self.results.record(
-            format!("{}/{what}", self.project.corpus),
-            tool,
-            unit,
-            sample,
-        );
+        self.results.record(format!("{}/{what}", self.project.corpus), tool, unit, sample);
     }
 
     pub fn record_time(&mut self, what: &str, tool: &str, run: &Run) {
@@ -75,9 +62,7 @@ impl<'a> Arena<'a> {
     }
 
     pub fn git(&mut self) -> Result<Option<Git>> {
-        self.has(Peer::Git)
-            .then(|| self.enlist(Git::new(&self.project.sandbox)))
-            .transpose()
+        self.has(Peer::Git).then(|| self.enlist(Git::new(&self.project.sandbox))).transpose()
     }
 
     pub fn jj(&mut self) -> Result<Option<Jj>> {
@@ -90,9 +75,7 @@ impl<'a> Arena<'a> {
     }
 
     pub fn restic(&mut self) -> Result<Option<Restic>> {
-        self.has(Peer::Restic)
-            .then(|| self.enlist(Restic::new(&self.project.sandbox)))
-            .transpose()
+        self.has(Peer::Restic).then(|| self.enlist(Restic::new(&self.project.sandbox))).transpose()
     }
 
     /// Turnback and those of `peers` that are available.
@@ -126,11 +109,7 @@ impl<'a> Arena<'a> {
             self.project.sandbox.flush()?;
             self.record_time("first snapshot", tool.name(), &run);
             self.record_bytes("first snapshot, peak memory", tool.name(), run.peak_bytes);
-            self.record_bytes(
-                "store on disk",
-                tool.name(),
-                files::disk_usage(&tool.store())?,
-            );
+            self.record_bytes("store on disk", tool.name(), files::disk_usage(&tool.store())?);
         }
         Ok(tool)
     }
@@ -150,11 +129,7 @@ impl<'a> Arena<'a> {
     ) -> Result<()> {
         let mut runners = Vec::new();
         for tool in tools {
-            runners.push(Runner {
-                tool: &**tool,
-                state: tool.catch_up()?,
-                spent: Duration::ZERO,
-            });
+            runners.push(Runner { tool: &**tool, state: tool.catch_up()?, spent: Duration::ZERO });
         }
         self.project.sandbox.flush()?;
 

@@ -30,8 +30,7 @@ pub fn walk(directory: &Path, visit: &mut impl FnMut(Vec<PathBuf>) -> Result<()>
 
 /// Whether a file is source code, which no corpus ignores outside Linux's `tools/`.
 pub fn is_source(root: &Path, file: &Path) -> bool {
-    file.extension()
-        .is_some_and(|extension| extension == "c" || extension == "js")
+    file.extension().is_some_and(|extension| extension == "c" || extension == "js")
         && !file.starts_with(root.join("tools"))
 }
 
@@ -60,19 +59,12 @@ pub fn disk_usage(path: &Path) -> Result<u64> {
 /// Checks that `copy` has every source file of `original`, byte for byte.
 pub fn check_copy(original: &Path, copy: &Path) -> Result<()> {
     walk(original, &mut |files| {
-        files
-            .par_iter()
-            .filter(|file| is_source(original, file))
-            .try_for_each(|file| {
-                let twin = copy.join(file.strip_prefix(original)?);
-                let bytes = fs::read(&twin).with_context(|| twin.display().to_string())?;
-                ensure!(
-                    bytes == fs::read(file)?,
-                    "{} has the wrong bytes",
-                    twin.display()
-                );
-                Ok(())
-            })
+        files.par_iter().filter(|file| is_source(original, file)).try_for_each(|file| {
+            let twin = copy.join(file.strip_prefix(original)?);
+            let bytes = fs::read(&twin).with_context(|| twin.display().to_string())?;
+            ensure!(bytes == fs::read(file)?, "{} has the wrong bytes", twin.display());
+            Ok(())
+        })
     })
 }
 

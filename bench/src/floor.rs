@@ -15,24 +15,19 @@ pub fn stat_every_file(root: &Path) -> Result<Duration> {
     let mut listings = Vec::new();
     files::walk(root, &mut |files| {
         if let Some(directory) = files.first().and_then(|file| file.parent()) {
-            let names = files
-                .iter()
-                .filter_map(|file| file.file_name())
-                .map(ToOwned::to_owned);
+            let names = files.iter().filter_map(|file| file.file_name()).map(ToOwned::to_owned);
             listings.push((directory.to_owned(), names.collect::<Vec<_>>()));
         }
         Ok(())
     })?;
 
     let start = Instant::now();
-    listings
-        .par_iter()
-        .try_for_each(|(directory, names)| -> Result<()> {
-            let directory = File::open(directory)?;
-            for name in names {
-                statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW)?;
-            }
-            Ok(())
-        })?;
+    listings.par_iter().try_for_each(|(directory, names)| -> Result<()> {
+        let directory = File::open(directory)?;
+        for name in names {
+            statat(&directory, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        }
+        Ok(())
+    })?;
     Ok(start.elapsed())
 }

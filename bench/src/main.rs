@@ -35,17 +35,14 @@ fn main() -> Result<()> {
 
     let suites = suites::select(&options.suites, options.scale.into())?;
     if options.list {
-        suites
-            .iter()
-            .for_each(|suite| println!("{:22}{}", suite.name, suite.about));
+        suites.iter().for_each(|suite| println!("{:22}{}", suite.name, suite.about));
         return Ok(());
     }
 
     fs::create_dir_all(&options.work)?;
     options.work = options.work.canonicalize()?;
     let lock = fs::File::create(options.work.join("lock"))?;
-    lock.try_lock()
-        .context("another run is using the work directory")?;
+    lock.try_lock().context("another run is using the work directory")?;
 
     let groups = suites.chunk_by(|a, b| a.corpus == b.corpus);
     if options.prepare {

@@ -48,11 +48,7 @@ pub struct Options {
     #[arg(long, value_name = "SVG", default_value_os_t = in_repository("docs/scaling.svg"))]
     pub chart: PathBuf,
     /// The Linux source archive
-    #[arg(
-        long,
-        value_name = "TAR",
-        default_value = "/usr/src/linux-source-6.1.tar.xz"
-    )]
+    #[arg(long, value_name = "TAR", default_value = "/usr/src/linux-source-6.1.tar.xz")]
     pub linux: PathBuf,
 
     /// Print the milliseconds that it takes to stat every file below a directory

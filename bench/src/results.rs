@@ -34,11 +34,7 @@ pub enum Unit {
 
 impl Results {
     pub fn new(versions: Vec<String>) -> Self {
-        Self {
-            versions,
-            series: Vec::new(),
-            failures: Vec::new(),
-        }
+        Self { versions, series: Vec::new(), failures: Vec::new() }
     }
 
     pub fn load(path: &Path) -> Result<Self> {
@@ -51,18 +47,9 @@ impl Results {
     }
 
     pub fn record(&mut self, scenario: String, tool: &str, unit: Unit, sample: f64) {
-        match self
-            .series
-            .iter_mut()
-            .find(|s| s.scenario == scenario && s.tool == tool)
-        {
+        match self.series.iter_mut().find(|s| s.scenario == scenario && s.tool == tool) {
             Some(series) => series.samples.push(sample),
-            None => self.series.push(Series {
-                scenario,
-                tool: tool.into(),
-                unit,
-                samples: vec![sample],
-            }),
+            None => self.series.push(Series { scenario, tool: tool.into(), unit, samples: vec![sample] }),
         }
     }
 
@@ -72,9 +59,7 @@ impl Results {
     }
 
     pub fn get(&self, scenario: &str, tool: &str) -> Option<&Series> {
-        self.series
-            .iter()
-            .find(|series| series.scenario == scenario && series.tool == tool)
+        self.series.iter().find(|series| series.scenario == scenario && series.tool == tool)
     }
 }
 
@@ -126,12 +111,7 @@ mod tests {
 
     fn series(count: u32) -> Series {
         let samples = (1..=count).rev().map(f64::from).collect();
-        Series {
-            scenario: String::new(),
-            tool: String::new(),
-            unit: Unit::Count,
-            samples,
-        }
+        Series { scenario: String::new(), tool: String::new(), unit: Unit::Count, samples }
     }
 
     #[test]

@@ -35,18 +35,12 @@ impl Sandbox {
         crate::files::remove(scratch)?;
         fs::create_dir_all(scratch.join("home"))?;
         fs::write(scratch.join("home/.gitconfig"), GIT_CONFIG)?;
-        Ok(Self {
-            root: root.into(),
-            scratch: scratch.into(),
-        })
+        Ok(Self { root: root.into(), scratch: scratch.into() })
     }
 
     /// The same scratch directory, for another tree.
     pub fn at(&self, root: &Path) -> Self {
-        Self {
-            root: root.into(),
-            scratch: self.scratch.clone(),
-        }
+        Self { root: root.into(), scratch: self.scratch.clone() }
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
@@ -91,8 +85,7 @@ impl Run {
     }
 
     pub fn json(&self) -> Result<Value> {
-        serde_json::from_str(&self.output)
-            .with_context(|| format!("not JSON: {:.200}", self.output))
+        serde_json::from_str(&self.output).with_context(|| format!("not JSON: {:.200}", self.output))
     }
 }
 
@@ -120,25 +113,13 @@ impl Timed for Command {
             exit.status,
             read_start(stderr)?
         );
-        Ok(Run {
-            time,
-            peak_bytes: exit.rusage.maxrss,
-            output,
-        })
+        Ok(Run { time, peak_bytes: exit.rusage.maxrss, output })
     }
 }
 
 fn describe(command: &Command) -> String {
-    let words = [command.get_program()]
-        .into_iter()
-        .chain(command.get_args());
-    format!(
-        "`{}`",
-        words
-            .map(OsStr::to_string_lossy)
-            .collect::<Vec<_>>()
-            .join(" ")
-    )
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    format!("`{}`", words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" "))
 }
 
 fn read_start(mut file: fs::File) -> Result<String> {

@@ -17,8 +17,8 @@ const FILES_PER_DIRECTORY: usize = 12;
 /// Some 100 to 1,000 bytes that compress roughly as code does, and differ for each seed.
 fn source(seed: usize) -> String {
     const WORDS: [&str; 12] = [
-        "buffer", "count", "device", "entry", "flags", "index", "length", "node", "offset",
-        "queue", "state", "value",
+        "buffer", "count", "device", "entry", "flags", "index", "length", "node", "offset", "queue", "state",
+        "value",
     ];
     let mut rng = Rng::with_seed(seed as u64);
     let mut text = format!("// unit {seed}\n");
@@ -31,25 +31,18 @@ fn source(seed: usize) -> String {
 
 /// Spreads numbered directories over three levels.
 fn leaf(root: &Path, n: usize) -> PathBuf {
-    root.join(format!(
-        "area{}/module{}/part{}",
-        n / 2_500,
-        n / 50 % 50,
-        n % 50
-    ))
+    root.join(format!("area{}/module{}/part{}", n / 2_500, n / 50 % 50, n % 50))
 }
 
 pub fn tree(root: &Path, files: usize) -> Result<()> {
-    (0..files.div_ceil(FILES_PER_DIRECTORY))
-        .into_par_iter()
-        .try_for_each(|n| {
-            let directory = leaf(root, n);
-            fs::create_dir_all(&directory)?;
-            for file in (n * FILES_PER_DIRECTORY..files).take(FILES_PER_DIRECTORY) {
-                fs::write(directory.join(format!("unit{file}.c")), source(file))?;
-            }
-            Ok(())
-        })
+    (0..files.div_ceil(FILES_PER_DIRECTORY)).into_par_iter().try_for_each(|n| {
+        let directory = leaf(root, n);
+        fs::create_dir_all(&directory)?;
+        for file in (n * FILES_PER_DIRECTORY..files).take(FILES_PER_DIRECTORY) {
+            fs::write(directory.join(format!("unit{file}.c")), source(file))?;
+        }
+        Ok(())
+    })
 }
 
 pub fn flat(root: &Path, files: usize) -> Result<()> {
@@ -86,16 +79,10 @@ pub fn node_modules(root: &Path, packages: usize) -> Result<()> {
                 fs::write(directory.join(format!("index{file}.js")), text)?;
             }
         }
-        fs::write(
-            package.join("package.json"),
-            format!("{{\"name\": \"package{n}\"}}\n"),
-        )?;
+        fs::write(package.join("package.json"), format!("{{\"name\": \"package{n}\"}}\n"))?;
         fs::write(package.join("LICENSE"), source(0))?;
         let link = modules.join(format!(".bin/package{n}"));
-        Ok(std::os::unix::fs::symlink(
-            format!("../{name}/lib/index0.js"),
-            link,
-        )?)
+        Ok(std::os::unix::fs::symlink(format!("../{name}/lib/index0.js"), link)?)
     })
 }
 
@@ -106,10 +93,7 @@ pub fn ignore_files(root: &Path, directories: usize) -> Result<()> {
         fs::create_dir_all(&directory)?;
         let rules = format!("*.o\n!keep{n}.o\n/build{n}/\n**/cache{n}/*.tmp\nlog-{n}-[0-9]*\n");
         fs::write(directory.join(".gitignore"), rules)?;
-        for (i, name) in ["a.c", "b.c", "a.o", &format!("keep{n}.o")]
-            .iter()
-            .enumerate()
-        {
+        for (i, name) in ["a.c", "b.c", "a.o", &format!("keep{n}.o")].iter().enumerate() {
             fs::write(directory.join(name), source(n * 4 + i))?;
         }
         Ok(())
@@ -143,10 +127,7 @@ pub fn branches(sandbox: &Sandbox, files: usize) -> Result<()> {
     sandbox.git(&["checkout", "-qb", "other"])?;
     files::walk(&sandbox.root, &mut |files| {
         for file in files {
-            File::options()
-                .append(true)
-                .open(file)?
-                .write_all(b"// other\n")?;
+            File::options().append(true).open(file)?.write_all(b"// other\n")?;
         }
         Ok(())
     })?;
@@ -161,10 +142,7 @@ pub fn worktrees(sandbox: &Sandbox, roots: &[PathBuf]) -> Result<()> {
     let main = sandbox.at(&roots[0]);
     repository(&main, 1_000)?;
     for root in &roots[1..] {
-        main.command("git")
-            .args(["worktree", "add", "-q"])
-            .arg(root)
-            .run()?;
+        main.command("git").args(["worktree", "add", "-q"]).arg(root).run()?;
     }
     Ok(())
 }

@@ -41,9 +41,9 @@ impl Corpus {
     /// The directories to checkpoint, when the corpus is kept at `home`. Prompts edit the first.
     pub fn roots(self, home: &Path) -> Vec<PathBuf> {
         match self {
-            Self::Input(Input::Worktrees, scale) => (0..100 * scale)
-                .map(|n| home.join(format!("worktree-{n}")))
-                .collect(),
+            Self::Input(Input::Worktrees, scale) => {
+                (0..100 * scale).map(|n| home.join(format!("worktree-{n}"))).collect()
+            }
             _ => vec![home.into()],
         }
     }

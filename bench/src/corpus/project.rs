@@ -74,10 +74,7 @@ impl Project {
             self.originals.entry(path.clone()).or_insert(content);
             self.lines_added += 1;
             let line = format!("// edit {}\n", self.lines_added);
-            File::options()
-                .append(true)
-                .open(path)?
-                .write_all(line.as_bytes())?;
+            File::options().append(true).open(path)?.write_all(line.as_bytes())?;
             before.push((path.clone(), content));
         }
         Ok(Edit { before })
@@ -97,25 +94,16 @@ impl Project {
 
     /// Moves `name` out of the tree, until the result is dropped.
     pub fn set_aside(&self, name: &str) -> Result<Aside> {
-        let (origin, path) = (
-            self.sandbox.root.join(name),
-            self.sandbox.scratch.join("aside"),
-        );
+        let (origin, path) = (self.sandbox.root.join(name), self.sandbox.scratch.join("aside"));
         fs::rename(&origin, &path)?;
         Ok(Aside { origin, path })
     }
 
     /// Ends the loan: takes back every edit and deletes the tools' stores.
     pub fn give_back(self) -> Result<()> {
-        ensure!(
-            !self.sandbox.scratch.join("aside").exists(),
-            "a part was not put back"
-        );
+        ensure!(!self.sandbox.scratch.join("aside").exists(), "a part was not put back");
         for (path, original) in &self.originals {
-            File::options()
-                .write(true)
-                .open(path)?
-                .set_len(original.length)?;
+            File::options().write(true).open(path)?.set_len(original.length)?;
             original.check(path)?;
         }
         self.added.iter().try_for_each(|path| files::remove(path))?;
@@ -149,9 +137,7 @@ impl Edit {
     }
 
     pub fn check_taken_back(&self) -> Result<()> {
-        self.before
-            .iter()
-            .try_for_each(|(path, content)| content.check(path))
+        self.before.iter().try_for_each(|(path, content)| content.check(path))
     }
 }
 
@@ -166,18 +152,11 @@ impl Content {
         let bytes = fs::read(path).with_context(|| path.display().to_string())?;
         let mut hasher = DefaultHasher::new();
         hasher.write(&bytes);
-        Ok(Self {
-            length: bytes.len() as u64,
-            hash: hasher.finish(),
-        })
+        Ok(Self { length: bytes.len() as u64, hash: hasher.finish() })
     }
 
     fn check(self, path: &Path) -> Result<()> {
-        ensure!(
-            Self::of(path)? == self,
-            "{} has the wrong bytes",
-            path.display()
-        );
+        ensure!(Self::of(path)? == self, "{} has the wrong bytes", path.display());
         Ok(())
     }
 }
@@ -186,9 +165,7 @@ impl Content {
 fn sample_sources(root: &Path, rng: &mut Rng) -> Result<Vec<Vec<PathBuf>>> {
     let (mut sample, mut seen) = (Vec::new(), 0);
     files::walk(root, &mut |files| {
-        let sources = files
-            .into_iter()
-            .filter(|file| files::is_source(root, file));
+        let sources = files.into_iter().filter(|file| files::is_source(root, file));
         let sources = rng.choose_multiple(sources, SAMPLED_FILES);
         if !sources.is_empty() {
             seen += 1;

@@ -8,23 +8,14 @@ use std::ops::Range;
 use crate::results::{Results, Unit};
 use crate::tools::TURNBACK;
 
-const SIZES: [(u32, &str); 4] = [
-    (1_000, "1,000"),
-    (10_000, "10,000"),
-    (100_000, "100,000"),
-    (1_000_000, "1,000,000"),
-];
+const SIZES: [(u32, &str); 4] =
+    [(1_000, "1,000"), (10_000, "10,000"), (100_000, "100,000"), (1_000_000, "1,000,000")];
 
 /// Label, scenario, tool and colour. A tool is dashed when it has no watcher.
 const LINES: [(&str, &str, &str, &str); 5] = [
     ("shadow git", "prompt", "git", "#d9622b"),
     ("jj", "prompt", "jj", "#a371f7"),
-    (
-        "jj with Watchman",
-        "watched prompt",
-        "jj+watchman",
-        "#a371f7",
-    ),
+    ("jj with Watchman", "watched prompt", "jj+watchman", "#a371f7"),
     ("turnback, no watcher", "prompt", TURNBACK, "#1f9d8b"),
     ("turnback", "watched prompt", TURNBACK, "#1f9d8b"),
 ];
@@ -44,17 +35,11 @@ struct Line {
 
 /// Gives no chart unless turnback was measured at every size, so a partial run spoils none.
 pub fn draw(results: &Results) -> Result<Option<String>, fmt::Error> {
-    if SIZES
-        .iter()
-        .any(|&(size, _)| median(results, size, "watched prompt", TURNBACK).is_none())
-    {
+    if SIZES.iter().any(|&(size, _)| median(results, size, "watched prompt", TURNBACK).is_none()) {
         return Ok(None);
     }
     let lines = lines(results);
-    let times = lines
-        .iter()
-        .flat_map(|line| &line.points)
-        .map(|&(_, time)| time.log10());
+    let times = lines.iter().flat_map(|line| &line.points).map(|&(_, time)| time.log10());
     let lowest = times.clone().fold(0.0, f64::min).floor();
     let decades = lowest..times.fold(1.0, f64::max).ceil();
 
@@ -77,17 +62,9 @@ fn lines(results: &Results) -> Vec<Line> {
     let lines = LINES.map(|(label, what, tool, colour)| {
         let point = |&(size, _)| Some((size, median(results, size, what, tool)?));
         let points = SIZES.iter().filter_map(point).collect();
-        Line {
-            label,
-            colour,
-            dashed: what == "prompt",
-            points,
-        }
+        Line { label, colour, dashed: what == "prompt", points }
     });
-    lines
-        .into_iter()
-        .filter(|line| !line.points.is_empty())
-        .collect()
+    lines.into_iter().filter(|line| !line.points.is_empty()).collect()
 }
 
 fn x(files: u32) -> f64 {
@@ -101,34 +78,18 @@ fn y(time: f64, decades: &Range<f64>) -> f64 {
 }
 
 fn axes(svg: &mut String, decades: &Range<f64>) -> fmt::Result {
-    let Range {
-        start: left,
-        end: right,
-    } = ACROSS;
+    let Range { start: left, end: right } = ACROSS;
     for decade in decades.start as i32..=decades.end as i32 {
         let time = 10_f64.powi(decade);
-        let label = if time < 1e3 {
-            format!("{time} ms")
-        } else {
-            format!("{} s", time / 1e3)
-        };
+        let label = if time < 1e3 { format!("{time} ms") } else { format!("{} s", time / 1e3) };
         let y = y(time, decades);
-        writeln!(
-            svg,
-            r#"<path d="M{left} {y:.1}H{right}" stroke="{INK}" opacity="0.3"/>"#
-        )?;
+        writeln!(svg, r#"<path d="M{left} {y:.1}H{right}" stroke="{INK}" opacity="0.3"/>"#)?;
         text(svg, (left - 10.0, y), "end", INK, &label)?;
     }
     for (size, label) in SIZES {
         text(svg, (x(size), DOWN.end + 18.0), "middle", INK, label)?;
     }
-    text(
-        svg,
-        (left.midpoint(right), DOWN.end + 42.0),
-        "middle",
-        INK,
-        "files in the tree",
-    )
+    text(svg, (left.midpoint(right), DOWN.end + 42.0), "middle", INK, "files in the tree")
 }
 
 fn plot(svg: &mut String, mut lines: Vec<Line>, decades: &Range<f64>) -> fmt::Result {
@@ -143,10 +104,7 @@ fn plot(svg: &mut String, mut lines: Vec<Line>, decades: &Range<f64>) -> fmt::Re
         for &(files, time) in &line.points {
             let (x, y) = (x(files), y(time, decades));
             write!(path, "{x:.1},{y:.1} ")?;
-            writeln!(
-                svg,
-                r#"<circle cx="{x:.1}" cy="{y:.1}" r="3.5" fill="{colour}"/>"#
-            )?;
+            writeln!(svg, r#"<circle cx="{x:.1}" cy="{y:.1}" r="3.5" fill="{colour}"/>"#)?;
         }
         writeln!(
             svg,

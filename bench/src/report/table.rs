@@ -14,11 +14,7 @@ pub fn render(results: &Results, targets: &Targets) -> Result<String, fmt::Error
     let mut text = format!("Medians. {}.\n", results.versions.join(", "));
     let mut verdicts = Vec::new();
     let mut heading = "";
-    for ours in results
-        .series
-        .iter()
-        .filter(|series| series.tool == TURNBACK)
-    {
+    for ours in results.series.iter().filter(|series| series.tool == TURNBACK) {
         let (corpus, what) = ours.scenario.split_once('/').unwrap_or_default();
         if std::mem::replace(&mut heading, corpus) != corpus {
             writeln!(text, "\n### {corpus}\n\n{HEADER}")?;
@@ -30,11 +26,7 @@ pub fn render(results: &Results, targets: &Targets) -> Result<String, fmt::Error
             figure(ours),
             ours.rounds(),
             others(ours, results),
-            judged
-                .iter()
-                .map(|verdict| &*verdict.goal)
-                .collect::<Vec<_>>()
-                .join("; "),
+            judged.iter().map(|verdict| &*verdict.goal).collect::<Vec<_>>().join("; "),
             judged.iter().map(outcome).collect::<Vec<_>>().join("; "),
         )?;
         verdicts.extend(judged);
@@ -42,10 +34,7 @@ pub fn render(results: &Results, targets: &Targets) -> Result<String, fmt::Error
 
     let [met, missed, unjudged] = [Some(true), Some(false), None]
         .map(|met| verdicts.iter().filter(|verdict| verdict.met == met).count());
-    writeln!(
-        text,
-        "\nTargets: {met} met, {missed} missed, {unjudged} not judged."
-    )?;
+    writeln!(text, "\nTargets: {met} met, {missed} missed, {unjudged} not judged.")?;
     for failure in &results.failures {
         writeln!(text, "\n**Failed** {failure}")?;
     }
@@ -61,18 +50,10 @@ fn figure(series: &Series) -> String {
 }
 
 fn others(ours: &Series, results: &Results) -> String {
-    let others = results
-        .series
-        .iter()
-        .filter(|s| s.scenario == ours.scenario && s.tool != TURNBACK);
+    let others = results.series.iter().filter(|s| s.scenario == ours.scenario && s.tool != TURNBACK);
     let cells = others.map(|theirs| {
         let median = theirs.median();
-        format!(
-            "{} {} ({:.2}×)",
-            theirs.tool,
-            theirs.unit.show(median),
-            median / ours.median()
-        )
+        format!("{} {} ({:.2}×)", theirs.tool, theirs.unit.show(median), median / ours.median())
     });
     cells.collect::<Vec<_>>().join(", ")
 }

@@ -20,21 +20,10 @@ struct Target {
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Goal {
-    Faster {
-        faster: f64,
-        than: Vec<String>,
-    },
-    Within {
-        within: f64,
-        of: String,
-        r#in: Option<String>,
-    },
-    Under {
-        under: f64,
-    },
-    P99Under {
-        p99_under: f64,
-    },
+    Faster { faster: f64, than: Vec<String> },
+    Within { within: f64, of: String, r#in: Option<String> },
+    Under { under: f64 },
+    P99Under { p99_under: f64 },
 }
 
 pub struct Verdict {
@@ -54,36 +43,22 @@ impl Targets {
             Some((start, end)) => ours.scenario.starts_with(start) && ours.scenario.ends_with(end),
             None => ours.scenario == target.scenario,
         };
-        self.targets
-            .iter()
-            .filter(applies)
-            .map(|target| target.goal.judge(ours, results))
-            .collect()
+        self.targets.iter().filter(applies).map(|target| target.goal.judge(ours, results)).collect()
     }
 }
 
 impl Goal {
     fn judge(&self, ours: &Series, results: &Results) -> Verdict {
         let median = |scenario: &str, tool: &str| results.get(scenario, tool).map(Series::median);
-        let scale = if matches!(ours.unit, Unit::Bytes) {
-            1024.0 * 1024.0
-        } else {
-            1.0
-        };
+        let scale = if matches!(ours.unit, Unit::Bytes) { 1024.0 * 1024.0 } else { 1.0 };
         let (goal, met) = match self {
             Self::Faster { faster, than } => {
-                let theirs: Option<Vec<_>> = than
-                    .iter()
-                    .map(|tool| median(&ours.scenario, tool))
-                    .collect();
+                let theirs: Option<Vec<_>> = than.iter().map(|tool| median(&ours.scenario, tool)).collect();
                 let goal = match than.join(" and ") {
                     tools if *faster == 1.0 => format!("as fast as {tools}"),
                     tools => format!("{faster}× faster than {tools}"),
                 };
-                (
-                    goal,
-                    theirs.map(|all| all.iter().all(|&theirs| ours.median() * faster <= theirs)),
-                )
+                (goal, theirs.map(|all| all.iter().all(|&theirs| ours.median() * faster <= theirs)))
             }
             Self::Within { within, of, r#in } => {
                 let theirs = median(r#in.as_ref().unwrap_or(&ours.scenario), of);
@@ -92,17 +67,11 @@ impl Goal {
             }
             Self::Under { under } => {
                 let limit = under * scale;
-                (
-                    format!("under {}", ours.unit.show(limit)),
-                    Some(ours.median() < limit),
-                )
+                (format!("under {}", ours.unit.show(limit)), Some(ours.median() < limit))
             }
             Self::P99Under { p99_under } => {
                 let limit = p99_under * scale;
-                (
-                    format!("p99 under {}", ours.unit.show(limit)),
-                    ours.p99().map(|p99| p99 < limit),
-                )
+                (format!("p99 under {}", ours.unit.show(limit)), ours.p99().map(|p99| p99 < limit))
             }
         };
         Verdict { goal, met }
@@ -119,22 +88,13 @@ mod tests {
             results.record("a/b".into(), tool, Unit::Milliseconds, median);
         }
         let text = r#"targets = [{ scenario = "a/*", faster = 3, than = ["git", "jj"] }]"#;
-        toml::from_str::<Targets>(text)
-            .unwrap()
-            .judge(&results.series[0], &results)[0]
-            .met
+        toml::from_str::<Targets>(text).unwrap().judge(&results.series[0], &results)[0].met
     }
 
     #[test]
     fn the_fastest_peer_sets_the_bar() {
-        assert_eq!(
-            verdict(&[("turnback", 10.0), ("git", 90.0), ("jj", 30.0)]),
-            Some(true)
-        );
-        assert_eq!(
-            verdict(&[("turnback", 10.0), ("git", 90.0), ("jj", 29.0)]),
-            Some(false)
-        );
+        assert_eq!(verdict(&[("turnback", 10.0), ("git", 90.0), ("jj", 30.0)]), Some(true));
+        assert_eq!(verdict(&[("turnback", 10.0), ("git", 90.0), ("jj", 29.0)]), Some(false));
     }
 
     #[test]

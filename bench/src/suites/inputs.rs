@@ -28,10 +28,7 @@ fn round(arena: &mut Arena, tool: &dyn Rewind) -> Result<()> {
         peak = run.peak_bytes.max(peak);
     };
     let printed = |run: Run| {
-        ensure!(
-            run.output.contains(".c") || run.output.contains(".js"),
-            "no file was listed"
-        );
+        ensure!(run.output.contains(".c") || run.output.contains(".js"), "no file was listed");
         Ok(run)
     };
 

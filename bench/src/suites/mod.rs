@@ -68,17 +68,11 @@ fn million(arena: &mut Arena) -> Result<()> {
 /// The suites that `names` select: each is a whole name, or the part before a hyphen.
 pub fn select(names: &[String], scale: usize) -> Result<Vec<Suite>> {
     let selects = |name: &str, suite: &Suite| {
-        suite
-            .name
-            .strip_prefix(name)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+        suite.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
     };
     let mut suites = all(scale);
     for name in names {
-        ensure!(
-            suites.iter().any(|suite| selects(name, suite)),
-            "no suite `{name}`; see --list"
-        );
+        ensure!(suites.iter().any(|suite| selects(name, suite)), "no suite `{name}`; see --list");
     }
     suites.retain(|suite| names.is_empty() || names.iter().any(|name| selects(name, suite)));
     Ok(suites)

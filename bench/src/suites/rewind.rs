@@ -31,16 +31,10 @@ pub fn reading(arena: &mut Arena) -> Result<()> {
         // Every row of the log is new, so nothing that an earlier log cached can help.
         let mut begins = Vec::new();
         for _ in 0..TURNS_IN_LOG {
-            begins = tools
-                .iter()
-                .map(|tool| tool.begin_turn())
-                .collect::<Result<_>>()?;
+            begins = tools.iter().map(|tool| tool.begin_turn()).collect::<Result<_>>()?;
             arena.project.prompt()?;
         }
-        let ends = tools
-            .iter()
-            .map(|tool| tool.end_turn())
-            .collect::<Result<Vec<_>>>()?;
+        let ends = tools.iter().map(|tool| tool.end_turn()).collect::<Result<Vec<_>>>()?;
         for tool in &tools {
             arena.record_time("log, first", tool.name(), &tool.log()?);
         }
@@ -48,11 +42,7 @@ pub fn reading(arena: &mut Arena) -> Result<()> {
             for (n, tool) in tools.iter().enumerate() {
                 arena.record_time("log, repeated", tool.name(), &tool.log()?);
                 let diff = tool.diff(&[&begins[n].id, &ends[n].id])?;
-                ensure!(
-                    diff.output.contains("+// edit"),
-                    "{} missed a change",
-                    tool.name()
-                );
+                ensure!(diff.output.contains("+// edit"), "{} missed a change", tool.name());
                 arena.record_time("diff", tool.name(), &diff);
             }
         }
@@ -62,20 +52,13 @@ pub fn reading(arena: &mut Arena) -> Result<()> {
 
 pub fn drivers(arena: &mut Arena) -> Result<()> {
     let tools = arena.rewinders()?;
-    let begins = tools
-        .iter()
-        .map(|tool| tool.begin_turn())
-        .collect::<Result<Vec<_>>>()?;
+    let begins = tools.iter().map(|tool| tool.begin_turn()).collect::<Result<Vec<_>>>()?;
     for _ in 0..arena.options.long_rounds {
         let aside = arena.project.set_aside("drivers")?;
         for (tool, begin) in tools.iter().zip(&begins) {
             files::remove(&aside.origin)?;
             arena.project.sandbox.flush()?;
-            arena.record_time(
-                "restore drivers",
-                tool.name(),
-                &tool.restore_durably(&begin.id)?,
-            );
+            arena.record_time("restore drivers", tool.name(), &tool.restore_durably(&begin.id)?);
             files::check_copy(&aside.path, &aside.origin)?;
         }
     }

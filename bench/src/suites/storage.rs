@@ -38,9 +38,7 @@ pub fn gc(arena: &mut Arena) -> Result<()> {
     drop(watcher);
 
     arena.record_bytes("store before gc", TURNBACK, disk_usage(&turnback.store())?);
-    let run = turnback
-        .command(&["gc", "--keep-last", "1", "--keep-days", "0"])
-        .run()?;
+    let run = turnback.command(&["gc", "--keep-last", "1", "--keep-days", "0"]).run()?;
     arena.record_time("gc", TURNBACK, &run);
     arena.record_bytes("store after gc", TURNBACK, disk_usage(&turnback.store())?);
     turnback.command(&["verify"]).run()?;
@@ -68,10 +66,7 @@ pub fn insertion(arena: &mut Arena) -> Result<()> {
     let tools = arena.tools(&[Peer::Restic])?;
     let sandbox = arena.project.sandbox.clone();
     let rounds = u64::from(arena.options.long_rounds);
-    let states = tools
-        .iter()
-        .map(|tool| tool.catch_up())
-        .collect::<Result<Vec<_>>>()?;
+    let states = tools.iter().map(|tool| tool.catch_up()).collect::<Result<Vec<_>>>()?;
 
     for round in 1..=rounds {
         let aside = arena.project.set_aside(NAME)?;

@@ -37,11 +37,7 @@ pub fn beside(arena: &mut Arena, peers: &[Peer]) -> Result<()> {
 fn stat_floor(arena: &mut Arena) -> Result<()> {
     for _ in 0..arena.options.long_rounds {
         let mut harness = arena.project.sandbox.command(std::env::current_exe()?);
-        let time = harness
-            .arg("--stat-floor")
-            .arg(&arena.project.sandbox.root)
-            .run()?
-            .output;
+        let time = harness.arg("--stat-floor").arg(&arena.project.sandbox.root).run()?.output;
         arena.record("prompt", "stat", Unit::Milliseconds, time.parse()?);
     }
     Ok(())
@@ -65,10 +61,7 @@ pub fn cold(arena: &mut Arena) -> Result<()> {
         return Ok(());
     };
     let tools = arena.tools(&[Peer::Git, Peer::Jj])?;
-    let mut states = tools
-        .iter()
-        .map(|tool| tool.catch_up())
-        .collect::<Result<Vec<_>>>()?;
+    let mut states = tools.iter().map(|tool| tool.catch_up()).collect::<Result<Vec<_>>>()?;
     for _ in 0..arena.options.long_rounds {
         arena.project.prompt()?;
         for (tool, state) in tools.iter().zip(&mut states) {

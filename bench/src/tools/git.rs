@@ -15,9 +15,7 @@ pub struct Git {
 
 impl Git {
     pub fn new(sandbox: &Sandbox) -> Self {
-        Self {
-            sandbox: sandbox.clone(),
-        }
+        Self { sandbox: sandbox.clone() }
     }
 
     fn command(&self, args: &[&str]) -> Command {
@@ -39,16 +37,12 @@ impl Git {
     /// A snapshot, with an untimed commit for `log` and `status` to read.
     fn commit(&self) -> Result<Snapshot> {
         let snapshot = self.snapshot()?;
-        let parent = self
-            .command(&["for-each-ref", "--format=%(objectname)"])
-            .run()?
-            .output;
+        let parent = self.command(&["for-each-ref", "--format=%(objectname)"]).run()?.output;
         let mut commit = self.command(&["commit-tree", "-m", "turn", &snapshot.id]);
         if !parent.is_empty() {
             commit.args(["-p", &parent]);
         }
-        self.command(&["update-ref", "HEAD", &commit.run()?.output])
-            .run()?;
+        self.command(&["update-ref", "HEAD", &commit.run()?.output]).run()?;
         Ok(snapshot)
     }
 
@@ -73,15 +67,8 @@ impl Tool for Git {
     }
 
     fn snapshot(&self) -> Result<Snapshot> {
-        let run = self
-            .command(&["add", "-A"])
-            .run()?
-            .then(self.command(&["write-tree"]).run()?);
-        Ok(Snapshot {
-            id: run.output.clone(),
-            state: run.output.clone(),
-            run,
-        })
+        let run = self.command(&["add", "-A"]).run()?.then(self.command(&["write-tree"]).run()?);
+        Ok(Snapshot { id: run.output.clone(), state: run.output.clone(), run })
     }
 }
 
@@ -103,8 +90,7 @@ impl Rewind for Git {
     }
 
     fn log(&self) -> Result<Run> {
-        self.command(&["log", "-n", "15", "--oneline", "--shortstat"])
-            .run()
+        self.command(&["log", "-n", "15", "--oneline", "--shortstat"]).run()
     }
 
     fn ls(&self, id: &str) -> Result<Run> {
@@ -124,8 +110,6 @@ impl Rewind for Git {
     }
 
     fn restore_durably(&self, id: &str) -> Result<Run> {
-        Ok(self
-            .restore(id)?
-            .then(self.sandbox.command("sync").args(["-f", "."]).run()?))
+        Ok(self.restore(id)?.then(self.sandbox.command("sync").args(["-f", "."]).run()?))
     }
 }

@@ -112,19 +112,10 @@ impl Peer {
 /// A line for turnback and each available peer.
 pub fn versions(turnback: &Path, skipped: &[Peer]) -> Result<Vec<String>> {
     let mut versions = vec![Command::new(turnback).arg("--version").run()?.output];
-    for &peer in Peer::value_variants()
-        .iter()
-        .filter(|peer| peer.is_available(skipped))
-    {
-        let flag = if peer == Peer::Restic {
-            "version"
-        } else {
-            "--version"
-        };
+    for &peer in Peer::value_variants().iter().filter(|peer| peer.is_available(skipped)) {
+        let flag = if peer == Peer::Restic { "version" } else { "--version" };
         let output = Command::new(peer.program()).arg(flag).run()?.output;
-        let number = output
-            .split([' ', '-'])
-            .find(|word| word.starts_with(char::is_numeric));
+        let number = output.split([' ', '-']).find(|word| word.starts_with(char::is_numeric));
         versions.push(format!("{} {}", peer.program(), number.unwrap_or(&output)));
     }
     Ok(versions)
@@ -132,28 +123,18 @@ pub fn versions(turnback: &Path, skipped: &[Peer]) -> Result<Vec<String>> {
 
 /// Runs `snapshot` in every root, as one step.
 fn in_each_root(roots: &[PathBuf], snapshot: impl Fn(&Path) -> Result<Snapshot>) -> Result<Run> {
-    let runs = roots
-        .iter()
-        .map(|root| Ok(snapshot(root)?.run))
-        .collect::<Result<Vec<_>>>()?;
-    runs.into_iter()
-        .reduce(Run::then)
-        .context("the corpus has no root")
+    let runs = roots.iter().map(|root| Ok(snapshot(root)?.run)).collect::<Result<Vec<_>>>()?;
+    runs.into_iter().reduce(Run::then).context("the corpus has no root")
 }
 
 /// The most memory that a running process has held.
 fn peak_bytes(pid: u64) -> Result<u64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
     let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-    let kib = field
-        .and_then(|field| field.split_whitespace().next())
-        .context("no VmHWM")?;
+    let kib = field.and_then(|field| field.split_whitespace().next()).context("no VmHWM")?;
     Ok(kib.parse::<u64>()? * 1024)
 }
 
 fn text_field(json: &serde_json::Value, name: &str) -> Result<String> {
-    Ok(json[name]
-        .as_str()
-        .with_context(|| format!("no `{name}` in {json}"))?
-        .into())
+    Ok(json[name].as_str().with_context(|| format!("no `{name}` in {json}"))?.into())
 }

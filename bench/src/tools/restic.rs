@@ -14,17 +14,12 @@ pub struct Restic {
 
 impl Restic {
     pub fn new(sandbox: &Sandbox) -> Self {
-        Self {
-            sandbox: sandbox.clone(),
-        }
+        Self { sandbox: sandbox.clone() }
     }
 
     fn command(&self, args: &[&str]) -> Command {
         let mut command = self.sandbox.command("restic");
-        command
-            .env("RESTIC_REPOSITORY", self.store())
-            .env("RESTIC_PASSWORD", "bench")
-            .args(args);
+        command.env("RESTIC_REPOSITORY", self.store()).env("RESTIC_PASSWORD", "bench").args(args);
         command
     }
 
@@ -52,10 +47,6 @@ impl Tool for Restic {
         let summary = run.json()?;
         // Every change that restic is timed on makes a file longer.
         let state = summary["total_bytes_processed"].to_string();
-        Ok(Snapshot {
-            id: text_field(&summary, "snapshot_id")?,
-            state,
-            run,
-        })
+        Ok(Snapshot { id: text_field(&summary, "snapshot_id")?, state, run })
     }
 }

@@ -22,12 +22,7 @@ pub struct Turnback {
 impl Turnback {
     pub fn new(binary: &Path, sandbox: &Sandbox, store: &str) -> Self {
         let home = sandbox.scratch.join(store);
-        Self {
-            binary: binary.into(),
-            sandbox: sandbox.clone(),
-            home,
-            watched: false,
-        }
+        Self { binary: binary.into(), sandbox: sandbox.clone(), home, watched: false }
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -46,12 +41,7 @@ impl Turnback {
     }
 
     pub fn start_watcher(&self) -> Result<Watcher> {
-        let watcher = Watcher {
-            turnback: Self {
-                watched: true,
-                ..self.clone()
-            },
-        };
+        let watcher = Watcher { turnback: Self { watched: true, ..self.clone() } };
         watcher.turnback.command(&["watch", "start"]).run()?;
         Ok(watcher)
     }
@@ -63,25 +53,15 @@ impl Turnback {
         strace.args(["-f", "-e", "trace=fsync,fdatasync,syncfs,sync,msync", "-o"]);
         strace.arg(&log).arg(&self.binary);
         self.checked(self.configure(strace, &["--json", "snapshot"]))?;
-        Ok(fs::read_to_string(log)?
-            .lines()
-            .filter(|line| line.contains('('))
-            .count())
+        Ok(fs::read_to_string(log)?.lines().filter(|line| line.contains('(')).count())
     }
 
     fn checked(&self, mut snapshot: Command) -> Result<Snapshot> {
         let run = snapshot.run()?;
         let json = run.json()?;
         let expected = if self.watched { "watcher" } else { "sweep" };
-        ensure!(
-            json["scan"] == expected,
-            "expected a scan by {expected}: {json}"
-        );
-        Ok(Snapshot {
-            id: text_field(&json, "id")?,
-            state: text_field(&json, "tree")?,
-            run,
-        })
+        ensure!(json["scan"] == expected, "expected a scan by {expected}: {json}");
+        Ok(Snapshot { id: text_field(&json, "id")?, state: text_field(&json, "tree")?, run })
     }
 
     /// Like shadow git, puts the files back even when the turn switched branches.
@@ -100,13 +80,7 @@ impl Tool for Turnback {
     }
 
     fn first_snapshot(&self, roots: &[PathBuf]) -> Result<Run> {
-        in_each_root(roots, |root| {
-            Self {
-                sandbox: self.sandbox.at(root),
-                ..self.clone()
-            }
-            .snapshot()
-        })
+        in_each_root(roots, |root| Self { sandbox: self.sandbox.at(root), ..self.clone() }.snapshot())
     }
 
     fn snapshot(&self) -> Result<Snapshot> {
@@ -115,10 +89,7 @@ impl Tool for Turnback {
 
     /// Unchecked, since the first snapshot after a watcher starts has to sweep.
     fn catch_up(&self) -> Result<String> {
-        text_field(
-            &self.command(&["--json", "snapshot"]).run()?.json()?,
-            "tree",
-        )
+        text_field(&self.command(&["--json", "snapshot"]).run()?.json()?, "tree")
     }
 }
 
@@ -168,16 +139,8 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn peak_bytes(&self) -> Result<u64> {
-        let status = self
-            .turnback
-            .command(&["--json", "watch", "status"])
-            .run()?
-            .json()?;
-        peak_bytes(
-            status["pid"]
-                .as_u64()
-                .with_context(|| format!("no `pid` in {status}"))?,
-        )
+        let status = self.turnback.command(&["--json", "watch", "status"]).run()?.json()?;
+        peak_bytes(status["pid"].as_u64().with_context(|| format!("no `pid` in {status}"))?)
     }
 }
 

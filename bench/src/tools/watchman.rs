@@ -24,17 +24,9 @@ impl Watchman {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        let watchman = Self {
-            sandbox: sandbox.clone(),
-            server,
-        };
+        let watchman = Self { sandbox: sandbox.clone(), server };
 
-        let ask = |args| {
-            command(sandbox)
-                .args(["--no-spawn", "--no-local"])
-                .args(args)
-                .run()
-        };
+        let ask = |args| command(sandbox).args(["--no-spawn", "--no-local"]).args(args).run();
         let start = Instant::now();
         while ask(&["version"][..]).is_err() {
             ensure!(start.elapsed() < START_TIMEOUT, "Watchman did not start");
@@ -64,12 +56,9 @@ impl Drop for Watchman {
 
 fn command(sandbox: &Sandbox) -> Command {
     let mut command = sandbox.command("watchman");
-    for (flag, kind) in [
-        ("--sockname", "sock"),
-        ("--logfile", "log"),
-        ("--pidfile", "pid"),
-        ("--statefile", "state"),
-    ] {
+    for (flag, kind) in
+        [("--sockname", "sock"), ("--logfile", "log"), ("--pidfile", "pid"), ("--statefile", "state")]
+    {
         command.arg(flag).arg(file(sandbox, kind));
     }
     command.env("WATCHMAN_CONFIG_FILE", file(sandbox, "json"));
