@@ -3,3 +3,4 @@
 mod support;
 
 mod basics;
+mod known_faults;
