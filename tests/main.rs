@@ -4,3 +4,4 @@ mod support;
 
 mod basics;
 mod known_faults;
+mod stores;

@@ -64,6 +64,18 @@ pub enum Command {
     /// Control the process that makes snapshots of a large tree instant
     #[command(subcommand)]
     Watch(Watch),
+    /// Keep a checkpoint and its turn, whatever their age
+    Pin { id: String },
+    /// Let a checkpoint expire again
+    Unpin { id: String },
+    /// Delete checkpoints, the session named with --session, or a store
+    Forget(Forget),
+    /// List the stores, with their roots and sessions
+    Stores {
+        /// Only this root's store
+        #[arg(long)]
+        here: bool,
+    },
     /// Started by turnback itself
     #[command(hide = true)]
     Background { task: Task },
@@ -171,6 +183,19 @@ pub struct Run {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Forget {
+    /// The checkpoints to delete
+    #[arg(value_name = "ID")]
+    pub ids: Vec<String>,
+    /// Delete this store, or with --session only that session in it
+    #[arg(long, value_name = "ID", conflicts_with = "ids")]
+    pub store: Option<String>,
+    /// Delete pinned checkpoints too
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Debug, Subcommand)]

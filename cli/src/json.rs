@@ -37,6 +37,10 @@ pub fn id(id: Option<Id>) -> Value {
     id.map(|id| id.to_string()).into()
 }
 
+pub fn time(milliseconds: i64) -> Value {
+    jiff::Timestamp::from_millisecond(milliseconds).map(|time| format!("{time:.3}")).ok().into()
+}
+
 pub fn change(change: &Change) -> Value {
     let mut object = merged(path(&change.path), json!({ "status": change.status.name() }));
     if change.is_dir {
@@ -63,7 +67,7 @@ pub fn checkpoint(checkpoint: &Checkpoint) -> Value {
         "id": checkpoint.id.to_string(),
         "kind": checkpoint.kind().name(),
         "tree": checkpoint.tree().to_string(),
-        "time": jiff::Timestamp::from_millisecond(checkpoint.time).map(|time| format!("{time:.3}")).ok(),
+        "time": time(checkpoint.time),
         "session": checkpoint.session,
         "message": checkpoint.message,
         "head": head.and_then(|head| head.commit.as_deref()),

@@ -100,6 +100,23 @@ pub enum Error {
     )]
     InTheWay(Vec<(RelPath, Reason)>),
 
+    #[error(
+        "session {} is in use by process {pid}\nNothing was deleted. End that process first.",
+        Printable(.session.as_bytes())
+    )]
+    InUse { session: String, pid: u32 },
+
+    #[error(
+        "checkpoint {} is pinned\nNothing was deleted. Unpin it, or insist with `--force`.", .0.short()
+    )]
+    Pinned(Id),
+
+    #[error("there is no session {0:?}\n`turnback stores` lists them.")]
+    MissingSession(String),
+
+    #[error("no single store has an id that starts with {0:?}\n`turnback stores` lists them.")]
+    MissingStore(String),
+
     #[error("`git {command}` failed: {message}")]
     Git { command: String, message: String },
 
@@ -136,6 +153,10 @@ impl Error {
             Self::Conflict(_) | Self::ChangedMeanwhile(_) => "conflict",
             Self::Overlap { .. } => "overlap",
             Self::InTheWay(_) => "in_the_way",
+            Self::InUse { .. } => "in_use",
+            Self::Pinned(_) => "pinned",
+            Self::MissingSession(_) => "missing_session",
+            Self::MissingStore(_) => "missing_store",
             Self::Git { .. } => "git",
             Self::Interrupted => "interrupted",
             Self::RolledBack(cause) => cause.kind(),
@@ -145,7 +166,8 @@ impl Error {
 
     /// Whether turnback refused for safety, with nothing changed.
     pub fn is_refusal(&self) -> bool {
-        let refusals = ["busy", "broad_root", "head_mismatch", "conflict", "overlap", "in_the_way"];
+        let refusals =
+            ["busy", "broad_root", "head_mismatch", "conflict", "overlap", "in_the_way", "in_use", "pinned"];
         refusals.contains(&self.kind())
     }
 

@@ -33,6 +33,14 @@ pub(crate) struct Registration {
     pub identity: Option<(u64, u128)>,
 }
 
+impl Registration {
+    fn has_moved_to(&self, dir: &Path) -> bool {
+        self.identity.is_some()
+            && identity(dir) == self.identity
+            && identity(path_of(&self.path)) != self.identity
+    }
+}
+
 impl Home {
     /// `TURNBACK_HOME` if it is set, else the platform's directories.
     pub fn from_env() -> Result<Self> {
@@ -72,7 +80,11 @@ impl Home {
     }
 
     pub(crate) fn store(&self, store: u64) -> Layout {
-        Layout { dir: self.data.join(format!("stores/{store:016x}")) }
+        Layout { dir: self.stores_dir().join(format!("{store:016x}")) }
+    }
+
+    pub(crate) fn stores_dir(&self) -> PathBuf {
+        self.data.join("stores")
     }
 
     fn roots_dir(&self) -> PathBuf {
@@ -83,12 +95,21 @@ impl Home {
         self.roots_dir().join(name_for(root))
     }
 
+    pub(crate) fn is_registered(&self, root: &Path) -> bool {
+        self.registration_file(root).exists()
+    }
+
     /// The nearest directory at or above `start` that has a `.git` or is a root already, else
     /// `start`. It is never the user's home directory or `/`.
     pub fn find_root(&self, start: &Path) -> Result<PathBuf> {
         let start = start.canonicalize().context("enter", start)?;
-        let is_root = |dir: &Path| has_git(dir) || self.registration_file(dir).exists();
-        let found = project_dirs(&start).find(|dir| is_root(dir)).or_else(|| project_dirs(&start).next());
+        let is_root = |dir: &Path| has_git(dir) || self.is_registered(dir);
+        let moved = || {
+            let known = self.registrations().unwrap_or_default();
+            project_dirs(&start).find(|dir| known.iter().any(|old| old.has_moved_to(dir)))
+        };
+        let found = project_dirs(&start).find(|dir| is_root(dir));
+        let found = found.or_else(moved).or_else(|| project_dirs(&start).next());
         found.map(Path::to_owned).ok_or_else(|| Error::BroadRoot(Printable::path(&start).to_string()))
     }
 
@@ -97,10 +118,9 @@ impl Home {
         if let Some(found) = read_registration(&self.registration_file(root))? {
             return Ok(Some(found));
         }
-        let Some(own) = identity(root) else { return Ok(None) };
-        let has_moved_here =
-            |old: &Registration| old.identity == Some(own) && identity(path_of(&old.path)) != Some(own);
-        let Some(old) = self.registrations()?.into_iter().find(has_moved_here) else { return Ok(None) };
+        let Some(old) = self.registrations()?.into_iter().find(|old| old.has_moved_to(root)) else {
+            return Ok(None);
+        };
         let moved = Registration { path: path_bytes(root), ..old.clone() };
         self.save(&moved)?;
         self.unregister(&old)?;
@@ -134,13 +154,9 @@ impl Home {
     }
 
     fn save(&self, registration: &Registration) -> Result<()> {
-        let layout = self.store(registration.store);
-        db::create_private_dir(&layout.dir)?;
         db::create_private_dir(&self.roots_dir())?;
-        let _lock = layout.lock(Access::Write)?;
-        let mut bytes = codec::encode(registration);
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        db::write_durably(&self.registration_file(path_of(&registration.path)), &bytes)
+        let _lock = self.store(registration.store).lock(Access::Write)?;
+        db::write_checked(&self.registration_file(path_of(&registration.path)), registration)
     }
 }
 
@@ -164,11 +180,7 @@ fn identity(dir: &Path) -> Option<(u64, u128)> {
     Some((metadata.ino(), metadata.created().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos()))
 }
 
+/// A damaged one counts as missing: registering again derives the same store and id.
 fn read_registration(file: &Path) -> Result<Option<Registration>> {
-    let Some(bytes) = sys::if_present(fs::read(file)).context("read", file)? else { return Ok(None) };
-    match bytes.split_last_chunk() {
-        Some((body, sum)) if *sum == crc32fast::hash(body).to_le_bytes() => codec::decode(body).map(Some),
-        // Registering again derives the same store and id.
-        _ => Ok(None),
-    }
+    db::read_checked(file)
 }

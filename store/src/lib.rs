@@ -27,6 +27,8 @@
 // From the top down: each module uses only those below it.
 mod workspace;
 
+mod upkeep;
+
 mod restore;
 
 mod history;
@@ -70,6 +72,7 @@ pub use scan::Method;
 pub use settings::{NestedRepos, RestoreOnTree, Settings, Watch};
 pub use state::Skipped;
 pub use sys::Process;
+pub use upkeep::{Pinned, RootInfo, SessionInfo, StoreInfo};
 pub use watch::WatcherStatus;
 pub use workspace::{
     Comparison, LogEntry, Logged, Restored, Snapshot, SnapshotOptions, UndoTarget, Workspace, WorktreeStatus,

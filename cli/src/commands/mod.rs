@@ -6,6 +6,7 @@ mod read;
 mod restore;
 mod run;
 mod snapshot;
+mod stores;
 mod watch;
 
 use std::process::ExitCode;
@@ -30,6 +31,10 @@ pub fn run(command: Command, context: &mut Context) -> Result<ExitCode> {
         Command::Export { id, dir } => read::export(&id, &dir, context),
         Command::Run(args) => return run::run(args, context),
         Command::Watch(action) => watch::watch(action, context),
+        Command::Pin { id } => stores::pin(&id, context),
+        Command::Unpin { id } => stores::unpin(&id, context),
+        Command::Forget(args) => stores::forget(args, context),
+        Command::Stores { here } => stores::stores(here, context),
         Command::Background { task } => watch::background(task, context),
     }
     .map(|()| ExitCode::SUCCESS)

@@ -1,21 +1,20 @@
-//! A store's directory: its lock, its format version and the names of its files.
+//! A store's directory: its format version and the names of its files.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::time::Duration;
 
-use super::Access;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use crate::error::{Context, Error, Result};
+use crate::object::codec;
 use crate::sys::{self, Dir};
 
 /// The newest format that this code reads, and the one that it writes.
 pub const FORMAT: u32 = 1;
-
-/// Shorter than the 30 s after which hosts cut a hook off, so that the user learns the reason.
-const LOCK_WAIT: Duration = Duration::from_secs(25);
 
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -31,25 +30,15 @@ impl Layout {
         self.dir.join(format!("segment-{number:06}.redb"))
     }
 
-    /// Waits for its turn. The kernel drops the lock with the file, however the process ends.
-    pub fn lock(&self, access: Access) -> Result<File> {
-        let path = self.dir.join("lock");
-        let file = private_file().create(true).open(&path).context("open", &path)?;
-        let shared = access == Access::Read;
-        match if shared { file.try_lock_shared() } else { file.try_lock() } {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::Error(error)) => return Err(error).context("lock", &path),
-            Err(TryLockError::WouldBlock) => {}
-        }
-        // A blocked waiter wakes the moment that the lock is free, but only a thread can be
-        // given up on.
-        let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || {
-            let locked = if shared { file.lock_shared() } else { file.lock() };
-            let _ = sender.send(locked.map(|()| file));
-        });
-        let locked = receiver.recv_timeout(LOCK_WAIT).map_err(|_| Error::StoreBusy(LOCK_WAIT.as_secs()))?;
-        locked.context("lock", &path)
+    /// The bytes that the store takes on disk.
+    pub fn size(&self) -> Result<u64> {
+        Ok(self.files()?.map(|(_, size)| size).sum())
+    }
+
+    fn files(&self) -> Result<impl Iterator<Item = (OsString, u64)>> {
+        let files = sys::if_present(fs::read_dir(&self.dir)).context("list", &self.dir)?;
+        let files = files.into_iter().flatten().flatten();
+        Ok(files.filter_map(|file| Some((file.file_name(), file.metadata().ok()?.blocks() * 512))))
     }
 
     /// Whether the store has been made. Refuses one of a newer format.
@@ -100,7 +89,7 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
 }
 
 /// Replaces a small file in one step. The caller holds a lock that keeps other writers away.
-pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     let temporary = path.with_extension("new");
     let write = || {
         let mut file = private_file().create(true).truncate(true).open(&temporary)?;
@@ -110,6 +99,20 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     };
     write().context("write", path)?;
     path.parent().map_or(Ok(()), sync_dir)
+}
+
+/// Like [`write_durably`], for a value, which is followed by its checksum.
+pub fn write_checked(path: &Path, value: &impl Serialize) -> Result<()> {
+    let mut bytes = codec::encode(value);
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    write_durably(path, &bytes)
+}
+
+/// `None` if the file is missing or damaged.
+pub fn read_checked<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = sys::if_present(fs::read(path)).context("read", path)?.unwrap_or_default();
+    let sound = bytes.split_last_chunk().filter(|(body, sum)| **sum == crc32fast::hash(body).to_le_bytes());
+    sound.map(|(body, _)| codec::decode(body)).transpose()
 }
 
 fn sync_dir(path: &Path) -> Result<()> {

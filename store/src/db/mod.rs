@@ -7,10 +7,12 @@ mod backend;
 mod block;
 mod cache;
 mod layout;
+mod lock;
 mod objects;
 mod packer;
 mod record;
 mod segment;
+mod steps;
 mod stream;
 
 use std::fs::{self, File};
@@ -25,11 +27,13 @@ use redb::{
 
 use backend::{Backend, Writes};
 use cache::Cache;
-pub use layout::{Layout, create_private_dir, private_file, write_durably};
+pub use layout::{Layout, create_private_dir, private_file, read_checked, write_checked};
+pub use lock::Custody;
 use objects::Damage;
 use packer::{Counters, Packed, Packer};
 pub use record::{Bytes, Record, Records, RootId, Shelf, Tag};
 use segment::Segment;
+pub use steps::until;
 use stream::STREAM;
 
 use crate::error::{Context, Error, Result};
@@ -92,7 +96,6 @@ pub struct Db {
 impl Db {
     /// Opens the store once it is this caller's turn. A writer makes it if need be.
     pub fn open(layout: &Layout, access: Access) -> Result<Self> {
-        create_private_dir(&layout.dir)?;
         let lock = layout.lock(access)?;
         let path = layout.main();
         if !layout.check_format()? {

@@ -149,6 +149,13 @@ pub struct Session {
     pub holder: Option<Process>,
 }
 
+impl Session {
+    /// The process that holds it, if that is still running.
+    pub fn live_holder(&self) -> Option<Process> {
+        self.holder.filter(|holder| holder.is_running())
+    }
+}
+
 impl Record for Session {
     const TAG: Tag = Tag::Session;
 }

@@ -2,12 +2,14 @@
 
 mod checkpoint;
 mod overlap;
+mod prune;
 mod select;
 
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 pub use checkpoint::{Action, Checkpoint, CheckpointId, CheckpointKind, Role, Seq, Session};
+pub use prune::{outline, remove, set_pinned};
 
 use crate::db::{Db, RootId, View, Writer};
 use crate::error::{Error, Result};

@@ -8,6 +8,7 @@ mod inspect;
 mod read;
 mod rewind;
 mod snapshot;
+mod storage;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -154,6 +155,10 @@ impl Workspace {
         sys::in_pool(|| {
             contain_panic(|| {
                 let mut db = Db::open(&layout, access)?;
+                // The store may have been forgotten while this waited for it.
+                if !self.home.is_registered(&self.root) {
+                    return Err(Error::NoCheckpoints(self.root.clone()));
+                }
                 if access == Access::Read && Journal::unfinished(&db, root)?.is_some() {
                     drop(db);
                     db = Db::open(&layout, Access::Write)?;
