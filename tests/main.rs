@@ -4,4 +4,5 @@ mod support;
 
 mod basics;
 mod known_faults;
+mod picker;
 mod stores;

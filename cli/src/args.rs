@@ -5,9 +5,14 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
+const AFTER_HELP: &str = "\
+An ID is any unique prefix of a checkpoint's id.
+
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused for safety with nothing changed.";
+
 /// Checkpoints a working directory before every prompt to a coding agent, and takes turns back.
 #[derive(Debug, Parser)]
-#[command(name = "turnback", version, after_help = "An ID is any unique prefix of a checkpoint's id.")]
+#[command(name = "turnback", version, after_help = AFTER_HELP)]
 pub struct Args {
     #[command(flatten)]
     pub global: Global,
@@ -42,6 +47,8 @@ pub enum Command {
     Redo(Redo),
     /// Make the worktree, or some paths, as they were at a checkpoint
     Restore(Restore),
+    /// Pick a turn to go back to or to undo, with a preview of its changes
+    Rewind,
     /// Show the history, newest first
     Log(Log),
     /// Show what changed since the latest checkpoint, and what is not covered
@@ -50,15 +57,26 @@ pub enum Command {
     Diff(Diff),
     /// List the files and symlinks in a checkpoint
     Ls {
+        /// The checkpoint
         id: String,
         /// End each name with a NUL and leave it unescaped
         #[arg(short = 'z')]
         nul: bool,
     },
     /// Print one file from a checkpoint
-    Cat { id: String, path: PathBuf },
+    Cat {
+        /// The checkpoint
+        id: String,
+        /// The file, or a symlink whose target to print
+        path: PathBuf,
+    },
     /// Write a checkpoint into a new or empty directory
-    Export { id: String, dir: PathBuf },
+    Export {
+        /// The checkpoint
+        id: String,
+        /// Where to write it
+        dir: PathBuf,
+    },
     /// Run a command as one turn
     Run(Run),
     /// Control the process that makes snapshots of a large tree instant
@@ -75,6 +93,16 @@ pub enum Command {
         /// Only this root's store
         #[arg(long)]
         here: bool,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    Man {
+        /// Write it into this directory instead, with a page for each command
+        dir: Option<PathBuf>,
     },
     /// Started by turnback itself
     #[command(hide = true)]
@@ -107,6 +135,7 @@ pub struct Caution {
 
 #[derive(Debug, clap::Args)]
 pub struct Restore {
+    /// The checkpoint to go back to
     pub id: String,
     /// Only these paths
     #[arg(value_name = "PATH")]

@@ -1,14 +1,12 @@
 //! How a command's failure becomes a message and an exit code.
 
-use std::error::Error as _;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use serde_json::json;
 use turnback_store::Error;
 
-use crate::json;
-use crate::output::{BOLD_RED, paint};
+use crate::{json, output};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -33,13 +31,9 @@ impl From<io::Error> for Failure {
 }
 
 impl Failure {
-    fn is_closed_pipe(&self) -> bool {
-        let cause = match self {
-            Self::Store(error) => error.source().and_then(|source| source.downcast_ref::<io::Error>()),
-            Self::Stream(error) => Some(error),
-            Self::Usage(_) => None,
-        };
-        cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+    /// Only our own output counts. A pipe to git that broke is a failure like any other.
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Self::Stream(error) if error.kind() == io::ErrorKind::BrokenPipe)
     }
 
     pub fn report(self, as_json: bool) -> ExitCode {
@@ -56,14 +50,14 @@ impl Failure {
                 ("io", format!("cannot use standard input or output: {error}"), Vec::new(), 1)
             }
         };
-        // If even this cannot be written, the exit code still tells.
-        let _ = if as_json {
+        if as_json {
             let mut error = json!({ "kind": kind, "message": message });
             json::add_paths(&mut error, "paths", &paths);
-            writeln!(io::stdout(), "{}", json!({ "error": error }))
+            // If even this cannot be written, the exit code still tells.
+            let _ = writeln!(io::stdout(), "{}", json!({ "error": error }));
         } else {
-            writeln!(anstream::stderr(), "{} {message}", paint(BOLD_RED, "error:"))
-        };
+            output::error(&message);
+        }
         ExitCode::from(code)
     }
 }

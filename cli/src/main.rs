@@ -26,8 +26,11 @@ fn main() -> ExitCode {
     };
     let wants_json = args.global.json;
     let mut context = Context::new(args.global);
-    let result =
-        commands::run(args.command, &mut context).and_then(|code| Ok(context.out.flush().map(|()| code)?));
+    let result = commands::run(args.command, &mut context);
+    // A reader that has gone changes nothing about how the command went.
+    let unwritten = context.out.flush().err().map(Failure::from).filter(|failure| !failure.is_closed_pipe());
     context.print_notices();
-    result.unwrap_or_else(|failure| failure.report(wants_json))
+    result
+        .and_then(|code| unwritten.map_or(Ok(code), Err))
+        .unwrap_or_else(|failure| failure.report(wants_json))
 }

@@ -4,7 +4,9 @@ use std::fmt::{self, Display};
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use anstyle::{AnsiColor, Style};
-use turnback_store::{Change, Checkpoint, LineCount, Printable, Skipped, Status};
+use bstr::ByteSlice;
+use turnback_store::{Change, Checkpoint, CheckpointKind, LineCount, Printable, Skipped, Span, Status};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -23,14 +25,18 @@ pub fn paint(style: Style, text: impl Display) -> impl Display {
     })
 }
 
+pub fn error(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{} {text}", paint(BOLD_RED, "error:"));
+}
+
 pub fn warn(text: &str) {
     let _ = writeln!(anstream::stderr(), "{} {text}", paint(YELLOW.bold(), "warning:"));
 }
 
 /// Standard output. Styles are chosen here instead of being stripped later, since a patch or a
 /// file must pass through byte for byte.
-pub struct Output {
-    stream: BufWriter<Stdout>,
+pub struct Output<W = BufWriter<Stdout>> {
+    stream: W,
     pub is_terminal: bool,
     has_colour: bool,
 }
@@ -42,12 +48,23 @@ impl Output {
             (stdout.is_terminal(), anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never);
         Self { stream: BufWriter::with_capacity(64 << 10, stdout), is_terminal, has_colour }
     }
+}
 
+impl Output<Vec<u8>> {
+    /// What `print` would send down a pipe.
+    pub fn text(print: impl FnOnce(&mut Self) -> io::Result<()>) -> String {
+        let mut out = Self { stream: Vec::new(), is_terminal: false, has_colour: false };
+        print(&mut out).expect("memory can be written to");
+        out.stream.to_str_lossy().into_owned()
+    }
+}
+
+impl<W: Write> Output<W> {
     pub fn style(&self, style: Style) -> Style {
         if self.has_colour { style } else { Style::new() }
     }
 
-    pub fn paint<T: Display>(&self, style: Style, text: T) -> impl Display + use<T> {
+    pub fn paint<T: Display>(&self, style: Style, text: T) -> impl Display + use<T, W> {
         paint(self.style(style), text)
     }
 
@@ -74,12 +91,7 @@ impl Output {
                 Status::Modified => YELLOW,
                 Status::Deleted => RED,
             };
-            format!(
-                "{:<8}  {}{}",
-                self.paint(style, change.status.name()),
-                change.path,
-                if change.is_dir { "/" } else { "" }
-            )
+            format!("{:<8}  {}", self.paint(style, change.status.name()), name(change))
         };
         self.list(changes.iter().map(line).collect())
     }
@@ -110,7 +122,7 @@ impl Output {
     }
 }
 
-impl Write for Output {
+impl<W: Write> Write for Output<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.stream.write(bytes)
     }
@@ -122,13 +134,63 @@ impl Write for Output {
 
 /// The start of a message on one line, safe to show.
 pub fn summary(message: &str) -> String {
-    const LENGTH: usize = 72;
-    let words = message.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
-    let mut line: Vec<char> = words.take(LENGTH + 1).collect();
-    if line.len() > LENGTH {
-        line.splice(LENGTH - 1.., ['…']);
+    one_line(message, 72)
+}
+
+/// As much of a text as fits in `width` columns of one line, safe to show.
+pub fn one_line(text: &str, width: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    // Some characters take no column, so more than `width` of them may fit.
+    let start: String = words.take(4 * width + 1).collect();
+    let mut line = Printable(start.as_bytes()).to_string();
+    let mut used = line.width();
+    if used > width {
+        while used >= width
+            && let Some(last) = line.pop()
+        {
+            used = used.saturating_sub(last.width().unwrap_or(0));
+        }
+        line.push('…');
     }
-    Printable(String::from_iter(line).as_bytes()).to_string()
+    line
+}
+
+/// Spaces that fill `text` up to `width` columns. The formatter's own padding counts characters.
+pub fn padding(text: &str, width: usize) -> String {
+    " ".repeat(width.saturating_sub(text.width()))
+}
+
+/// A changed path, with a slash if it is a directory.
+pub fn name(change: &Change) -> String {
+    format!("{}{}", change.path, if change.is_dir { "/" } else { "" })
+}
+
+/// What sets a row of the history apart from a finished turn. Each tag ends in a space.
+pub fn tags(span: &Span) -> String {
+    let begin = &span.begin;
+    let tags = [
+        (begin.is_undone(), "[undone] "),
+        (span.end.is_none(), "[open] "),
+        (begin.is_pinned, "[pinned] "),
+        (begin.kind() == CheckpointKind::End, "[end] "),
+        (
+            begin.kind() == CheckpointKind::Safety,
+            if span.is_finished() { "[before] " } else { "[rolled back] " },
+        ),
+    ];
+    tags.into_iter().filter_map(|(applies, tag)| applies.then_some(tag)).collect()
+}
+
+/// The lines of some hunks, with every control character but the tab escaped.
+pub fn patch_lines(hunks: &[u8]) -> impl Iterator<Item = String> {
+    let lines = move || hunks.lines_with_terminator().map(|line| line.strip_suffix(b"\n").unwrap_or(line));
+    // A carriage return is worth showing only where line endings differ.
+    let is_crlf =
+        lines().all(|line| line.ends_with(b"\r") || line.starts_with(b"@") || line.starts_with(b"\\"));
+    lines().map(move |line| {
+        let line = line.strip_suffix(b"\r").filter(|_| is_crlf).unwrap_or(line);
+        Vec::from_iter(line.split_str("\t").map(|piece| Printable(piece).to_string())).join("\t")
+    })
 }
 
 /// "1 file", "2 files".
@@ -141,6 +203,10 @@ pub fn plural(count: impl TryInto<u64>, noun: &str) -> String {
 
 /// A time in the user's zone, to the second.
 pub fn local_time(milliseconds: i64) -> String {
+    local_time_as(milliseconds, "%F %T")
+}
+
+pub fn local_time_as(milliseconds: i64, format: &str) -> String {
     let time = jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
 }

@@ -5,7 +5,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use turnback_store::Monitor;
+use turnback_store::{Monitor, Progress};
+
+use crate::output::plural;
 
 /// Most work is over before this, and draws nothing.
 const FIRST_DRAW: Duration = Duration::from_millis(300);
@@ -36,7 +38,7 @@ pub fn show<T>(monitor: &Monitor, work: impl FnOnce() -> T) -> T {
 fn draw(bar: &ProgressBar, monitor: &Monitor) {
     let progress = monitor.progress();
     let template = match progress.total_bytes {
-        _ if progress.activity.is_empty() => "{spinner} waiting for another turnback ({elapsed})",
+        _ if progress.activity.is_empty() => "{spinner} {msg} ({elapsed})",
         Some(_) => "{msg} [{bar:30}] {bytes} of {total_bytes}",
         None => "{spinner} {msg}, {bytes} ({elapsed})",
     };
@@ -45,6 +47,14 @@ fn draw(bar: &ProgressBar, monitor: &Monitor) {
     );
     bar.set_length(progress.total_bytes.unwrap_or(0));
     bar.set_position(progress.bytes);
-    bar.set_message(format!("{} {} files", progress.activity, progress.files));
+    bar.set_message(describe(monitor));
     bar.tick();
+}
+
+/// What is being done, in a few words.
+pub fn describe(monitor: &Monitor) -> String {
+    match monitor.progress() {
+        Progress { activity: "", .. } => "working, or waiting for another turnback".into(),
+        Progress { activity, files, .. } => format!("{activity} {}", plural(files, "file")),
+    }
 }

@@ -1,6 +1,7 @@
 //! A scratch home and project, and ways to run programs in them.
 
 mod copy;
+mod terminal;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -11,6 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use copy::Copy;
+pub use terminal::Terminal;
 
 pub const TURNBACK: &str = env!("CARGO_BIN_EXE_turnback");
 

@@ -3,13 +3,13 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
-use bstr::ByteSlice;
 use serde_json::{Value, json};
-use turnback_store::{Comparison, Detail, FilePatch, LineCount, Printable};
+use turnback_store::{Comparison, Detail, FilePatch, LineCount};
+use unicode_width::UnicodeWidthStr;
 
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output::{BOLD, CYAN, GREEN, Output, RED, plural};
+use crate::output::{BOLD, CYAN, GREEN, Output, RED, name, padding, patch_lines, plural};
 use crate::{args, json};
 
 pub fn status(context: &mut Context) -> Result<()> {
@@ -62,14 +62,11 @@ fn to_json(patch: &FilePatch, detail: Detail) -> Value {
 }
 
 fn print_counts(out: &mut Output, patches: &[FilePatch]) -> io::Result<()> {
-    let names: Vec<_> = patches
-        .iter()
-        .map(|patch| format!("{}{}", patch.change.path, if patch.change.is_dir { "/" } else { "" }))
-        .collect();
-    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(60);
+    let names: Vec<_> = patches.iter().map(|patch| name(&patch.change)).collect();
+    let width = names.iter().map(|name| name.width()).max().unwrap_or(0).min(60);
     for (name, patch) in names.iter().zip(patches) {
         let amount = if patch.is_binary { "binary".into() } else { out.lines_changed(patch.count) };
-        writeln!(out, " {name:<width$} | {amount}")?;
+        writeln!(out, " {name}{} | {amount}", padding(name, width))?;
     }
     let total: LineCount = patches.iter().map(|patch| patch.count).sum();
     if patches.is_empty() {
@@ -87,17 +84,14 @@ fn print_patches(out: &mut Output, patches: &[FilePatch]) -> io::Result<()> {
             out.write_all(&part.hunks)?;
             continue;
         }
-        for line in part.hunks.lines() {
-            // A file's own control characters must not reach the terminal.
-            let pieces: Vec<_> = line.split_str("\t").map(|piece| Printable(piece).to_string()).collect();
-            writeln!(out, "{}", out.paint(line_style(line), pieces.join("\t")))?;
-        }
+        patch_lines(&part.hunks)
+            .try_for_each(|line| writeln!(out, "{}", out.paint(line_style(&line), &line)))?;
     }
     Ok(())
 }
 
-pub fn line_style(line: &[u8]) -> Style {
-    match line.first() {
+fn line_style(line: &str) -> Style {
+    match line.bytes().next() {
         Some(b'+') => GREEN,
         Some(b'-') => RED,
         Some(b'@') => CYAN,

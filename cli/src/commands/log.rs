@@ -3,11 +3,14 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
-use turnback_store::{CheckpointKind, LogEntry, Printable};
+use turnback_store::LogEntry;
+use unicode_width::UnicodeWidthStr;
 
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output::{CYAN, DIM, GREEN, Output, RED, YELLOW, local_time, plural, summary};
+use crate::output::{
+    CYAN, DIM, GREEN, Output, RED, YELLOW, local_time, one_line, padding, plural, summary, tags,
+};
 use crate::{args, json};
 
 const ROWS_ON_A_TERMINAL: usize = 20;
@@ -53,39 +56,28 @@ fn to_json(LogEntry { span, count }: &LogEntry) -> Value {
 
 fn print_rows(out: &mut Output, entries: &[LogEntry]) -> Result<()> {
     let cells = |entry: &LogEntry| {
-        let session: String = entry.span.begin.session.chars().take(SESSION_WIDTH).collect();
         let (files, added, removed) = match entry.count {
             Some(count) => {
                 (plural(count.files, "file"), format!("+{}", count.added), format!("-{}", count.removed))
             }
             None => Default::default(),
         };
-        [Printable(session.as_bytes()).to_string(), files, added, removed]
+        [one_line(&entry.span.begin.session, SESSION_WIDTH), files, added, removed]
     };
     let rows: Vec<_> = entries.iter().map(cells).collect();
     let [w0, w1, w2, w3] =
-        [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+        [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     for (LogEntry { span, .. }, [session, files, added, removed]) in entries.iter().zip(rows) {
         let begin = &span.begin;
-        let tags = [
-            (begin.is_undone(), "[undone] "),
-            (span.end.is_none(), "[open] "),
-            (begin.is_pinned, "[pinned] "),
-            (begin.kind() == CheckpointKind::End, "[end] "),
-            (
-                begin.kind() == CheckpointKind::Safety,
-                if span.is_finished() { "[before] " } else { "[rolled back] " },
-            ),
-        ];
-        let tags: String = tags.into_iter().filter_map(|(applies, tag)| applies.then_some(tag)).collect();
         let line = format!(
-            "{}  {}  {:<w0$}  {files:>w1$} {:>w2$} {:>w3$}  {}{}",
+            "{}  {}  {}{}  {files:>w1$} {:>w2$} {:>w3$}  {}{}",
             out.paint(YELLOW, begin.id.short()),
             local_time(begin.time),
-            out.paint(CYAN, session),
+            out.paint(CYAN, &session),
+            padding(&session, w0),
             out.paint(GREEN, added),
             out.paint(RED, removed),
-            out.paint(DIM, tags),
+            out.paint(DIM, tags(span)),
             summary(&begin.message),
         );
         writeln!(out, "{}", line.trim_end())?;

@@ -2,8 +2,10 @@
 
 mod diff;
 mod log;
+mod manual;
 mod read;
 mod restore;
+mod rewind;
 mod run;
 mod snapshot;
 mod stores;
@@ -21,6 +23,7 @@ pub fn run(command: Command, context: &mut Context) -> Result<ExitCode> {
         Command::Undo(args) => restore::undo(args, context),
         Command::Redo(args) => restore::redo(args, context),
         Command::Restore(args) => restore::restore(args, context),
+        Command::Rewind => rewind::rewind(context),
         Command::Log(args) => log::log(args, context),
         Command::Status => diff::status(context),
         Command::Diff(args) => diff::diff(args, context),
@@ -35,6 +38,8 @@ pub fn run(command: Command, context: &mut Context) -> Result<ExitCode> {
         Command::Unpin { id } => stores::unpin(&id, context),
         Command::Forget(args) => stores::forget(args, context),
         Command::Stores { here } => stores::stores(here, context),
+        Command::Completions { shell } => manual::completions(shell, context),
+        Command::Man { dir } => manual::man(dir, context),
         Command::Background { task } => watch::background(task, context),
     }
     .map(|()| ExitCode::SUCCESS)

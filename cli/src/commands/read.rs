@@ -1,11 +1,11 @@
 //! `ls`, `cat` and `export`.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use serde_json::json;
-use turnback_store::Printable;
+use turnback_store::{Error, Printable};
 
 use crate::context::Context;
 use crate::failure::Result;
@@ -35,7 +35,11 @@ pub fn cat(id: &str, path: PathBuf, context: &mut Context) -> Result<()> {
     let workspace = context.workspace()?;
     let path = context.paths(&workspace, &[path])?.remove(0);
     if !context.json {
-        return Ok(workspace.cat(id, &path, &mut context.out)?);
+        return workspace.cat(id, &path, &mut context.out).map_err(|error| match error {
+            // The only pipe that `cat` writes to is standard output.
+            Error::Io { source, .. } if source.kind() == ErrorKind::BrokenPipe => source.into(),
+            error => error.into(),
+        });
     }
     let mut bytes = Vec::new();
     workspace.cat(id, &path, &mut bytes)?;

@@ -14,11 +14,13 @@ use crate::{json, process};
 /// How to say that something was done, and that it would be.
 type Verbs = (&'static str, &'static str);
 
+pub const RESTORE: Verbs = ("Restored", "Would restore");
+pub const UNDO: Verbs = ("Undid turn", "Would undo turn");
+pub const REDO: Verbs = ("Took back", "Would take back");
+
 pub fn restore(Restore { id, paths, caution }: Restore, context: &mut Context) -> Result<()> {
     let reversal = Reversal { caution, overwrite: false, paths };
-    act(reversal, ("Restored", "Would restore"), context, |workspace, options| {
-        workspace.restore(&id, options)
-    })
+    act(reversal, RESTORE, context, |workspace, options| workspace.restore(&id, options))
 }
 
 pub fn undo(Undo { id, to, reversal }: Undo, context: &mut Context) -> Result<()> {
@@ -27,15 +29,11 @@ pub fn undo(Undo { id, to, reversal }: Undo, context: &mut Context) -> Result<()
         .map(UndoTarget::BackTo)
         .or(id.as_deref().map(UndoTarget::Turn))
         .unwrap_or(UndoTarget::Latest);
-    act(reversal, ("Undid turn", "Would undo turn"), context, |workspace, options| {
-        workspace.undo(target, options)
-    })
+    act(reversal, UNDO, context, |workspace, options| workspace.undo(target, options))
 }
 
 pub fn redo(Redo { id, reversal }: Redo, context: &mut Context) -> Result<()> {
-    act(reversal, ("Took back", "Would take back"), context, |workspace, options| {
-        workspace.redo(id.as_deref(), options)
-    })
+    act(reversal, REDO, context, |workspace, options| workspace.redo(id.as_deref(), options))
 }
 
 fn act(
@@ -54,10 +52,11 @@ fn act(
     };
     process::stop_gently(&workspace)?;
     let done = context.with_progress(&workspace, || work(&workspace, &options))?;
-    if context.json {
-        return Ok(context.out.json(&to_json(&done))?);
-    }
-    Ok(print(&mut context.out, &done, if options.dry_run { verbs.1 } else { verbs.0 })?)
+    Ok(report(context, &done, if options.dry_run { verbs.1 } else { verbs.0 })?)
+}
+
+pub fn report(context: &mut Context, done: &Restored, verb: &str) -> io::Result<()> {
+    if context.json { context.out.json(&to_json(done)) } else { print(&mut context.out, done, verb) }
 }
 
 fn to_json(done: &Restored) -> Value {
@@ -74,7 +73,7 @@ fn to_json(done: &Restored) -> Value {
     object
 }
 
-pub fn print(out: &mut Output, done: &Restored, verb: &str) -> io::Result<()> {
+pub fn print(out: &mut Output<impl Write>, done: &Restored, verb: &str) -> io::Result<()> {
     if !done.passed_over.is_empty() {
         writeln!(out, "Passed over newer turns that changed nothing covered:")?;
         out.list(done.passed_over.iter().map(|turn| out.describe(turn)).collect())?;

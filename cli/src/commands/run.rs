@@ -1,5 +1,6 @@
 //! `run`: a command as one turn.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode, ExitStatus};
@@ -16,11 +17,13 @@ use super::snapshot;
 use crate::args::Run;
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output;
+use crate::{output, process};
 
 pub fn run(Run { message, command: words }: Run, context: &mut Context) -> Result<ExitCode> {
     let workspace = context.workspace()?;
-    let typed = words.iter().map(|word| shell_word(word.as_encoded_bytes())).collect::<Vec<_>>().join(" ");
+    let quoted =
+        |word: &OsString| if word.is_empty() { "''".into() } else { shell_word(word.as_encoded_bytes()) };
+    let typed = Vec::from_iter(words.iter().map(quoted)).join(" ");
     let (session, holder) = (context.session.clone(), Process::find(std::process::id()));
     let options = SnapshotOptions {
         session,
@@ -30,7 +33,9 @@ pub fn run(Run { message, command: words }: Run, context: &mut Context) -> Resul
     };
     let begin = context.with_progress(&workspace, || workspace.snapshot(&options))?;
     // Held until the turn has ended, so that a second Ctrl-C cannot cut that short.
-    let mut signals = SignalsInfo::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
+    let mut signals = SignalsInfo::new(
+        process::heeded([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]).chain([SIGCHLD]),
+    )?;
     let code = match supervise(
         Command::new(&words[0]).args(&words[1..]).current_dir(context.resolve(".".as_ref())),
         &mut signals,
@@ -38,7 +43,7 @@ pub fn run(Run { message, command: words }: Run, context: &mut Context) -> Resul
         Ok(status) => status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1),
         // The codes that a shell gives.
         Err(error) => {
-            output::warn(&format!("cannot run {typed}: {error}"));
+            output::error(&format!("cannot run {}: {error}", quoted(&words[0])));
             if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
         }
     };
@@ -53,16 +58,18 @@ pub fn run(Run { message, command: words }: Run, context: &mut Context) -> Resul
 }
 
 fn supervise(command: &mut Command, signals: &mut SignalsInfo<WithOrigin>) -> io::Result<ExitStatus> {
-    let mut child = command.spawn()?;
+    let mut child = process::with_inherited_limit(|| command.spawn())?;
     for origin in signals.forever() {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
         // What a terminal sends has reached the child already, as one of its process group.
-        if matches!(origin.cause, Cause::Sent(_))
+        if origin.signal != SIGCHLD
+            && matches!(origin.cause, Cause::Sent(_))
             && let Some(signal) = Signal::from_named_raw(origin.signal)
         {
-            kill_process(Pid::from_child(&child), signal)?;
+            // A child that has changed its user may refuse it, and must still be waited for.
+            let _ = kill_process(Pid::from_child(&child), signal);
         }
     }
     child.wait()
