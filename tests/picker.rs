@@ -140,7 +140,7 @@ fn prompts_names_and_content_stay_text_and_wide_ones_keep_the_layout() {
         .see("+3 -0");
     for row in 1..28 {
         let edge = |column| terminal.screen().cell(row, column).unwrap().contents();
-        assert!(edge(45) == "┃" && "│┐┘".contains(edge(109)) && !edge(109).is_empty(), "{}", terminal.text());
+        assert!(edge(44) == "┃" && "│┐┘".contains(edge(109)) && !edge(109).is_empty(), "{}", terminal.text());
     }
     terminal.press("p").see("Prompt").see("日本語の長い指示🎉日本語").press(ESCAPE).see("q quit");
     ends_well(terminal.press("u").see("Would undo turn").press("\r"));

@@ -19,6 +19,8 @@ pub const BOLD_RED: Style = RED.bold();
 /// A terminal gets this many lines of a list, so that what matters stays on the screen.
 const SHORT_LIST: usize = 20;
 
+pub const MESSAGE_WIDTH: usize = 72;
+
 pub fn paint(style: Style, text: impl Display) -> impl Display {
     fmt::from_fn(move |f| {
         write!(f, "{style}").and_then(|()| text.fmt(f)).and_then(|()| write!(f, "{style:#}"))
@@ -47,6 +49,12 @@ impl Output {
         let (is_terminal, has_colour) =
             (stdout.is_terminal(), anstream::AutoStream::choice(&stdout) != anstream::ColorChoice::Never);
         Self { stream: BufWriter::with_capacity(64 << 10, stdout), is_terminal, has_colour }
+    }
+
+    /// The terminal's width, if this is one and it says.
+    pub fn columns(&self) -> Option<usize> {
+        let size = rustix::termios::tcgetwinsize(self.stream.get_ref()).ok()?;
+        Some(size.ws_col.into()).filter(|columns| *columns > 0)
     }
 }
 
@@ -134,7 +142,7 @@ impl<W: Write> Write for Output<W> {
 
 /// The start of a message on one line, safe to show.
 pub fn summary(message: &str) -> String {
-    one_line(message, 72)
+    one_line(message, MESSAGE_WIDTH)
 }
 
 /// As much of a text as fits in `width` columns of one line, safe to show.

@@ -9,12 +9,15 @@ use unicode_width::UnicodeWidthStr;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::output::{
-    CYAN, DIM, GREEN, Output, RED, YELLOW, local_time, one_line, padding, plural, summary, tags,
+    CYAN, DIM, GREEN, MESSAGE_WIDTH, Output, RED, YELLOW, local_time, one_line, padding, plural, tags,
 };
 use crate::{args, json};
 
 const ROWS_ON_A_TERMINAL: usize = 20;
 const SESSION_WIDTH: usize = 20;
+/// The spaces between a row's cells.
+const GAPS: usize = 10;
+const SHORTEST_MESSAGE: usize = 20;
 
 pub fn log(args: args::Log, context: &mut Context) -> Result<()> {
     let workspace = context.workspace()?;
@@ -64,21 +67,25 @@ fn print_rows(out: &mut Output, entries: &[LogEntry]) -> Result<()> {
         };
         [one_line(&entry.span.begin.session, SESSION_WIDTH), files, added, removed]
     };
+    let columns = out.columns();
     let rows: Vec<_> = entries.iter().map(cells).collect();
     let [w0, w1, w2, w3] =
         [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     for (LogEntry { span, .. }, [session, files, added, removed]) in entries.iter().zip(rows) {
         let begin = &span.begin;
+        let (id, time, tags) = (begin.id.short(), local_time(begin.time), tags(span));
+        let taken = id.len() + time.len() + w0 + w1 + w2 + w3 + tags.len() + GAPS;
+        let room =
+            columns.map_or(MESSAGE_WIDTH, |columns| columns.saturating_sub(taken).max(SHORTEST_MESSAGE));
         let line = format!(
-            "{}  {}  {}{}  {files:>w1$} {:>w2$} {:>w3$}  {}{}",
-            out.paint(YELLOW, begin.id.short()),
-            local_time(begin.time),
+            "{}  {time}  {}{}  {files:>w1$} {:>w2$} {:>w3$}  {}{}",
+            out.paint(YELLOW, id),
             out.paint(CYAN, &session),
             padding(&session, w0),
             out.paint(GREEN, added),
             out.paint(RED, removed),
-            out.paint(DIM, tags(span)),
-            summary(&begin.message),
+            out.paint(DIM, tags),
+            one_line(&begin.message, room),
         );
         writeln!(out, "{}", line.trim_end())?;
     }

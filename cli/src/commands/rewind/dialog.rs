@@ -8,22 +8,21 @@ use crate::commands::restore;
 use crate::output::{Output, local_time};
 
 const HELP: &str = "\
-↑ ↓  j k       move; also PgUp, PgDn, Home and End
-Tab            go from the turns to the files to the diff
-Ctrl-D Ctrl-U  scroll the diff; ← and → scroll it sideways
-/              search prompts, sessions and ids
-p              show the whole prompt
-d              show this turn's changes, or all since it began
-Space  a       choose a file; choose all or none
+↑ ↓  j k    move; also PgUp, PgDn, Home and End
+Tab         go from turns to files to diff
+Ctrl-D, -U  scroll the diff; ← and → go sideways
+/           search prompts, sessions and ids
+p           show the whole prompt
+d           show this turn's changes, or all since
+Space, a    choose a file; choose all or none
 
-r  Enter       restore to just before this turn
-R              restore to just after it
-u              undo only this turn, and keep later work
+r, Enter    restore to just before this turn
+R           restore to just after it
+u           undo only this turn, and keep later work
+q, Esc      leave
 
-Each of these shows its plan first, and keeps to the chosen
-files if there are any. `turnback redo` takes it back.
-
-q  Esc         leave";
+r, R and u show their plan first, and keep to the chosen files if there are any. \
+`turnback redo` takes them back.";
 
 pub struct Dialog {
     pub title: &'static str,

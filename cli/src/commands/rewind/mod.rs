@@ -37,6 +37,7 @@ const FIRST_TURNS: usize = 100;
 const WHILE_WORKING: Duration = Duration::from_millis(100);
 const WHILE_IDLE: Duration = Duration::from_secs(1);
 
+#[allow(clippy::large_enum_variant, reason = "only a few exist at a time")]
 enum Event {
     Input(io::Result<event::Event>),
     Signal(i32),

@@ -11,9 +11,11 @@ use ratatui::crossterm::{cursor, execute};
 use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
 
+type Backend = CrosstermBackend<BufWriter<Box<dyn Write>>>;
+
 pub struct Screen {
     /// Its own clean-up panics if the terminal has gone.
-    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Box<dyn Write>>>>>,
+    terminal: ManuallyDrop<Terminal<Backend>>,
     has_colour: bool,
 }
 

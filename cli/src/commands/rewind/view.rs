@@ -18,6 +18,7 @@ use crate::output::{local_time_as, name, one_line, plural, tags};
 use crate::progress;
 
 const SIDE_BY_SIDE: u16 = 80;
+const WIDEST_LIST: u16 = 72;
 /// A window with fewer rows shows one pane at a time.
 const ALL_PANES: u16 = 14;
 
@@ -42,7 +43,9 @@ fn panes(body: Rect, app: &App) -> [Rect; 3] {
             .map(|pane| if pane == app.focus { body } else { Rect::ZERO });
     }
     let [turns, rest] = match body.width {
-        SIDE_BY_SIDE.. => Layout::horizontal([Percentage(42), Fill(1)]).areas(body),
+        SIDE_BY_SIDE.. => {
+            Layout::horizontal([Length((body.width / 12 * 5).min(WIDEST_LIST)), Fill(1)]).areas(body)
+        }
         _ => Layout::vertical([Percentage(40), Fill(1)]).areas(body),
     };
     let count = app.preview.as_ref().map_or(0, |preview| preview.files().len());
@@ -205,7 +208,7 @@ fn footer_line(app: &App) -> Line<'static> {
             ("?", "keys"),
             ("r", "restore"),
             ("u", "undo turn"),
-            ("Space", "choose files"),
+            ("Space", "choose"),
             ("/", "search"),
             ("d", "turn/since"),
             ("q", "quit"),
