@@ -117,11 +117,20 @@ pub enum Error {
     #[error("no single store has an id that starts with {0:?}\n`turnback stores` lists them.")]
     MissingStore(String),
 
+    #[error(
+        "{0} cannot be made: this file system takes it for a name that is there in another spelling\n\
+         Move that aside, or name the other paths."
+    )]
+    NameTaken(RelPath),
+
     #[error("`git {command}` failed: {message}")]
     Git { command: String, message: String },
 
     #[error("interrupted")]
     Interrupted,
+
+    #[error("an earlier {0} was interrupted")]
+    Unfinished(&'static str),
 
     #[error("{0}\nThe restore was rolled back, so nothing has changed.")]
     RolledBack(Box<Error>),
@@ -152,13 +161,13 @@ impl Error {
             Self::HeadMismatch(_) => "head_mismatch",
             Self::Conflict(_) | Self::ChangedMeanwhile(_) => "conflict",
             Self::Overlap { .. } => "overlap",
-            Self::InTheWay(_) => "in_the_way",
             Self::InUse { .. } => "in_use",
             Self::Pinned(_) => "pinned",
             Self::MissingSession(_) => "missing_session",
             Self::MissingStore(_) => "missing_store",
+            Self::InTheWay(_) | Self::NameTaken(_) => "in_the_way",
             Self::Git { .. } => "git",
-            Self::Interrupted => "interrupted",
+            Self::Interrupted | Self::Unfinished(_) => "interrupted",
             Self::RolledBack(cause) => cause.kind(),
             Self::RollbackFailed { .. } => "rollback_failed",
         }
@@ -177,7 +186,9 @@ impl Error {
             Self::Io { path, .. } if path.is_relative() => {
                 vec![RelPath::new(path.as_os_str().as_encoded_bytes())]
             }
-            Self::MissingPath { path, .. } | Self::ChangedMeanwhile(path) => vec![path.clone()],
+            Self::MissingPath { path, .. } | Self::ChangedMeanwhile(path) | Self::NameTaken(path) => {
+                vec![path.clone()]
+            }
             Self::Conflict(paths) | Self::Overlap { paths, .. } => paths.clone(),
             Self::InTheWay(obstacles) => obstacles.iter().map(|(path, _)| path.clone()).collect(),
             Self::RolledBack(cause) | Self::RollbackFailed { cause, .. } => cause.paths(),

@@ -80,6 +80,11 @@ impl RelPath {
     pub(crate) fn is_among(&self, chosen: &[Self]) -> bool {
         chosen.is_empty() || chosen.iter().any(|base| self.is_within(base))
     }
+
+    /// Whether a list of paths from the user takes in this one, or something below it.
+    pub(crate) fn bears_on(&self, chosen: &[Self]) -> bool {
+        self.is_among(chosen) || chosen.iter().any(|path| path.is_within(self))
+    }
 }
 
 impl Ord for RelPath {

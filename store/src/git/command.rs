@@ -92,8 +92,8 @@ impl Git {
         read: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T>,
     ) -> Result<(T, ExitStatus)> {
         let name = self.name;
-        let spawned =
-            self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let spawned = crate::sys::fault::step().and_then(|()| self.command.spawn());
         let mut child = spawned.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => failure(name, "git is not installed"),
             _ => failure(name, error),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bstr::{BString, ByteSlice};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::cached::Cached;
 use super::command::without_newline;
@@ -20,13 +20,24 @@ const REBASE_DIRS: [&str; 2] = ["rebase-merge", "rebase-apply"];
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
     /// The commit's id, or `None` before the first commit.
+    #[serde(deserialize_with = "commit_id")]
     pub commit: Option<String>,
     /// The branch's short name, or `None` when HEAD is detached.
     pub branch: Option<BString>,
-    /// `merge`, `rebase`, `cherry-pick` or `revert`, while one is under way.
+    /// `merge`, `rebase`, `am`, `cherry-pick` or `revert`, while one is under way.
     pub operation: Option<String>,
     /// The commit that the operation is bringing in.
     pub incoming: Option<String>,
+}
+
+/// A stored commit id is passed to git, which must not take it for an option.
+pub(super) fn commit_id<'de, D: Deserializer<'de>>(stored: D) -> Result<Option<String>, D::Error> {
+    match Option::<String>::deserialize(stored)? {
+        Some(id) if !id.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+            Err(de::Error::custom("no commit id"))
+        }
+        id => Ok(id),
+    }
 }
 
 impl Head {
@@ -47,7 +58,9 @@ impl Head {
         let (mut operation, incoming) =
             OPERATION_REFS.iter().zip(ids).find_map(|((_, name), id)| Some((*name, id?))).unzip();
         if REBASE_DIRS.iter().any(|name| location.git_dir().join(name).exists()) {
-            operation = Some("rebase");
+            // `git am` shares a directory with `git rebase`, but neither gives up the other.
+            operation =
+                Some(if location.git_dir().join("rebase-apply/applying").exists() { "am" } else { "rebase" });
         }
         let own = ["HEAD", "reftable/tables.list"]
             .into_iter()
@@ -78,7 +91,7 @@ impl fmt::Display for Head {
         if let Some(branch) = &self.branch {
             write!(f, " on {}", Printable(branch))?;
         }
-        self.operation.iter().try_for_each(|operation| write!(f, ", in the middle of a {operation}"))
+        self.operation.iter().try_for_each(|operation| write!(f, ", in the middle of `git {operation}`"))
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use bstr::ByteSlice;
 
 use super::command::{Git, failure, fields};
-use super::setup::Location;
+use super::setup::{Location, Setup};
 use super::staged::{IndexEntry, SUBMODULE, Slot};
 use crate::content;
 use crate::db::Db;
@@ -25,6 +25,20 @@ const INDEX: &[u8] = b"index";
 
 /// The new slots, by path.
 pub type IndexEdits = BTreeMap<RelPath, Slot>;
+
+impl IndexEntry {
+    /// Whether it stands for content that git's object store must have.
+    pub fn has_blob(&self) -> bool {
+        self.mode != SUBMODULE && !self.intent_to_add
+    }
+}
+
+impl Location {
+    /// The repository that has a say over `dir`, asked afresh.
+    pub fn of(dir: &Path) -> Result<Option<Self>> {
+        Ok(Setup::read(dir)?.value.location)
+    }
+}
 
 /// Editors run `git status` all the time, so a lock gets a moment to go away.
 pub fn check_unlocked(location: &Location) -> Result<()> {
@@ -42,8 +56,7 @@ pub fn check_unlocked(location: &Location) -> Result<()> {
 pub fn pruned<'a>(db: &Db, location: &Location, edits: &'a IndexEdits) -> Result<Vec<&'a IndexEntry>> {
     let blobs: Vec<_> =
         edits.iter().flat_map(|(path, slot)| slot.iter().map(move |entry| (path, entry))).collect();
-    let blobs: Vec<_> =
-        blobs.into_iter().filter(|(_, entry)| entry.mode != SUBMODULE && !entry.intent_to_add).collect();
+    let blobs: Vec<_> = blobs.into_iter().filter(|(_, entry)| entry.has_blob()).collect();
     let oids: Vec<&str> = blobs.iter().map(|(_, entry)| &*entry.oid).collect();
     let answers = location.git("cat-file --batch-check=%(objecttype)").input(oids.join("\n")).output()?;
     let mut pruned = Vec::new();
@@ -97,6 +110,7 @@ impl<'a> IndexWriter<'a> {
         let claim = self.own("claim");
         let take = || {
             let mut file = self.dir.create_file(&claim)?;
+            sys::fault::step()?;
             file.write_all(self.name.as_bytes())?;
             sys::sync_file(&file)?;
             self.dir.rename(&claim, LOCK)
@@ -109,11 +123,17 @@ impl<'a> IndexWriter<'a> {
         }
     }
 
+    /// Keeps the index for [`Self::put_back`]. Without hard links, a roll-back edits it again instead.
+    pub fn keep_old(&self) {
+        drop(self.dir.link(INDEX, &self.own("old")));
+    }
+
     /// Replaces the index with an edited one, durably. The lock must be held.
     pub fn write(&self, db: &Db, edits: &IndexEdits) -> Result<()> {
         let scratch = self.path(&self.own("scratch"));
         let (copy, work_tree) = (scratch.join("index"), scratch.join("tree"));
         let prepare = || {
+            sys::fault::step()?;
             sys::if_present(fs::remove_dir_all(&scratch))?;
             fs::create_dir_all(&work_tree)?;
             sys::if_present(fs::copy(self.path(INDEX), &copy))
@@ -126,8 +146,6 @@ impl<'a> IndexWriter<'a> {
             if had_index {
                 // Git distrusts entries as new as their index. A later time would hide their changes.
                 file.set_modified(fs::metadata(self.path(INDEX))?.modified()?)?;
-                // Without hard links, a roll-back edits the index again instead.
-                drop(self.dir.link(INDEX, &self.own("old")));
             }
             sys::sync_file(&file)?;
             self.dir.rename_over(&self.own("scratch/index"), INDEX)?;
@@ -143,7 +161,9 @@ impl<'a> IndexWriter<'a> {
         {
             let path = scratch.join(number.to_string());
             let mut file = File::create(&path).context("write", &path)?;
-            content::stream(db, content, |chunk| file.write_all(chunk).context("write", &path))?;
+            content::stream(db, content, |chunk| {
+                sys::fault::step().and_then(|()| file.write_all(chunk)).context("write", &path)
+            })?;
             names += &format!("{number}\n");
         }
         if !names.is_empty() {
@@ -215,7 +235,9 @@ impl<'a> IndexWriter<'a> {
     /// Removes our files, and the lock if it is ours.
     pub fn clean_up(&self) -> Result<()> {
         let scratch = self.path(&self.own("scratch"));
-        sys::if_present(fs::remove_dir_all(&scratch)).context("delete", &scratch)?;
+        sys::fault::step()
+            .and_then(|()| sys::if_present(fs::remove_dir_all(&scratch)))
+            .context("delete", &scratch)?;
         let lock = self.holds_lock()?.then(|| LOCK.to_vec());
         for name in [self.own("claim"), self.own("old")].into_iter().chain(lock) {
             sys::if_present(self.dir.remove_file(&name)).context("delete", &self.path(&name))?;

@@ -42,6 +42,7 @@ pub struct RepoState {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexSummary {
+    #[serde(deserialize_with = "head::commit_id")]
     commit: Option<String>,
     pub staged: Option<Content>,
     pub tracked: Id,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use checkpoint::{Action, Checkpoint, CheckpointId, CheckpointKind, Role, Seq, Session};
 pub use prune::{outline, remove, set_pinned};
 
-use crate::db::{Db, RootId, View, Writer};
+use crate::db::{Db, RootId, Shelf, Tag, View, Writer};
 use crate::error::{Error, Result};
 use crate::object::{Id, codec};
 use crate::state::State;
@@ -136,11 +136,7 @@ pub fn append(writer: &mut Writer, root: RootId, draft: Draft) -> Result<Checkpo
         Role::Safety { .. } => {}
         Role::Restored { safety, flipped, .. } => {
             change_role(writer, root, [*safety], |role| *role = Role::Safety { restored: Some(seq) })?;
-            change_role(writer, root, flipped.iter().copied(), |role| {
-                if let Role::Begin { is_undone, .. } = role {
-                    *is_undone = !*is_undone;
-                }
-            })?;
+            flip(writer, root, flipped)?;
         }
     }
     if holder.is_some() || session.open_turn.is_some() {
@@ -163,6 +159,32 @@ pub fn append(writer: &mut Writer, root: RootId, draft: Draft) -> Result<Checkpo
     writer.put(root, NEWEST, &CheckpointId(seq))?;
     writer.put(root, name, &session)?;
     Ok(checkpoint)
+}
+
+/// Removes the checkpoint that ends a restore, and takes back the marks that came with it.
+pub fn retract(writer: &mut Writer, root: RootId, restored: &Checkpoint) -> Result<()> {
+    let Role::Restored { safety, flipped, .. } = &restored.role else { return Ok(()) };
+    change_role(writer, root, [*safety], |role| *role = Role::Safety { restored: None })?;
+    flip(writer, root, flipped)?;
+    writer.remove(Shelf(root, Tag::Checkpoint), restored.seq.to_be_bytes())?;
+    writer.remove(Shelf(root, Tag::CheckpointId), restored.id.to_string())
+}
+
+/// Says of a restore whether a redo has taken it back.
+pub fn mark_taken_back(writer: &mut Writer, root: RootId, restored: Option<Seq>, mark: bool) -> Result<()> {
+    change_role(writer, root, restored, |role| {
+        if let Role::Restored { is_taken_back, .. } = role {
+            *is_taken_back = mark;
+        }
+    })
+}
+
+fn flip(writer: &mut Writer, root: RootId, turns: &[Seq]) -> Result<()> {
+    change_role(writer, root, turns.iter().copied(), |role| {
+        if let Role::Begin { is_undone, .. } = role {
+            *is_undone = !*is_undone;
+        }
+    })
 }
 
 /// Sorts after every id and every prefix of one, next to the checkpoints themselves.

@@ -39,7 +39,8 @@ impl History<'_> {
         Err(Error::Overlap { why, paths: shared.into_iter().collect() })
     }
 
-    fn touched(&self, from: &State, to: &State) -> Result<BTreeSet<RelPath>> {
+    /// The paths whose content or staged state changed.
+    pub(super) fn touched(&self, from: &State, to: &State) -> Result<BTreeSet<RelPath>> {
         let files = from.changes(self.db, to)?.into_iter().map(|change| change.path);
         Ok(files.chain(from.staged_changes(self.db, to)?).collect())
     }

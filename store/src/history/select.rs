@@ -15,9 +15,13 @@ fn nothing(what: &str, session: Option<&str>) -> Error {
 impl History<'_> {
     /// Whether a span changed files or staged state, at or below `paths` if any are given.
     pub fn has_changes(&self, span: &Span, now: &State, paths: &[RelPath]) -> Result<bool> {
-        let (begin, end) = (&span.begin.state, span.end_state(now));
-        Ok(begin.changes(self.db, end)?.iter().any(|change| change.path.is_among(paths))
-            || begin.staged_changes(self.db, end)?.iter().any(|path| path.is_among(paths)))
+        Ok(self.touched(&span.begin.state, span.end_state(now))?.iter().any(|path| path.is_among(paths)))
+    }
+
+    /// Whether `paths` take in all that a span changed, so that naming them takes back the whole of it.
+    pub fn lies_within(&self, span: &Span, now: &State, paths: &[RelPath]) -> Result<bool> {
+        Ok(paths.is_empty()
+            || self.touched(&span.begin.state, span.end_state(now))?.iter().all(|path| path.is_among(paths)))
     }
 
     /// The newest turn that changed something and is not undone, and the idle ones after it.

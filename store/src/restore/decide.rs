@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::moves::Move;
 use super::survey::Survey;
 use crate::content;
 use crate::db::Db;
@@ -12,19 +13,14 @@ use crate::path::RelPath;
 use crate::state::{Skipped, State};
 use crate::tree::{self, Difference, Edits};
 
-/// A change to make: each path goes from `old` to `new`.
-pub struct Move {
-    pub differences: Vec<Difference>,
-    /// The tree that the new sides come from.
-    pub source: Id,
-}
-
 pub struct Decision<'a> {
     db: &'a Db,
     survey: &'a Survey,
     /// Whether the new side wins where a path is neither its old nor its new side.
     overwrite: bool,
     wanted: BTreeMap<RelPath, Option<Node>>,
+    /// Directories that are to go, as they were. One that keeps something in it stays after all.
+    emptied: BTreeMap<RelPath, Node>,
     conflicts: BTreeSet<RelPath>,
     obstacles: BTreeSet<(RelPath, Reason)>,
     /// What was to be deleted, but is not covered.
@@ -35,8 +31,8 @@ pub struct Decision<'a> {
 
 impl<'a> Decision<'a> {
     pub fn new(db: &'a Db, survey: &'a Survey, overwrite: bool) -> Self {
-        let (wanted, conflicts, obstacles, spared, merged) = Default::default();
-        Self { db, survey, overwrite, wanted, conflicts, obstacles, spared, merged }
+        let (wanted, emptied, conflicts, obstacles, spared, merged) = Default::default();
+        Self { db, survey, overwrite, wanted, emptied, conflicts, obstacles, spared, merged }
     }
 
     fn current(&self, path: &RelPath) -> Option<Node> {
@@ -77,6 +73,8 @@ impl<'a> Decision<'a> {
                 Some(node) => {
                     if node.is_some() {
                         self.make_parents(path, change.source, !merges || self.overwrite)?;
+                    } else if let Some(dir) = current.filter(Node::is_dir) {
+                        self.emptied.insert(path.clone(), dir);
                     }
                     self.wanted.insert(path.clone(), node);
                 }
@@ -164,9 +162,9 @@ impl<'a> Decision<'a> {
         let paths: BTreeSet<_> = self.survey.held.keys().chain(self.wanted.keys()).cloned().collect();
         for path in paths.into_iter().rev() {
             if occupied.contains(&path) {
-                match (self.current(&path), self.survey.held.get(&path)) {
+                match (self.current(&path), self.emptied.remove(&path)) {
                     (Some(Node::Dir { .. }), _) => {}
-                    (None, Some(Node::Dir { .. })) => drop(self.wanted.remove(&path)),
+                    (None, Some(dir)) => drop(self.wanted.insert(path.clone(), Some(dir))),
                     _ => drop(self.obstacles.insert((path.clone(), Reason::NotEmpty))),
                 }
             }
@@ -176,8 +174,8 @@ impl<'a> Decision<'a> {
         }
     }
 
-    pub fn add_conflicts(&mut self, paths: impl IntoIterator<Item = RelPath>) {
-        self.conflicts.extend(paths);
+    pub fn add_conflict(&mut self, path: RelPath) {
+        self.conflicts.insert(path);
     }
 
     /// The tree that the worktree is to become, or the refusal.

@@ -12,9 +12,9 @@ use crate::content::{self, Sink};
 use crate::db::Db;
 use crate::error::{Context, Error, Result};
 use crate::monitor::Monitor;
-use crate::object::{Entry, Id, Node};
+use crate::object::{Entry, Id, Node, Reason};
 use crate::path::RelPath;
-use crate::sys::{self, Dir, Stamp};
+use crate::sys::{self, Dir, FileKind, Stamp, Stat};
 use crate::tree::{self, Difference};
 
 /// What an owner needs to change a directory.
@@ -22,6 +22,9 @@ pub const WRITABLE: u16 = 0o700;
 
 /// Up to this many files are synced one by one. Past it, one sync of the file system is faster.
 const FEW_FILES: usize = 64;
+
+/// For each file whose stamp vouches for its content, that stamp and that content.
+pub type Stamps = HashMap<RelPath, (Stamp, Id)>;
 
 /// A name in an open directory, and the path to report it by.
 #[derive(Clone, Copy)]
@@ -36,8 +39,7 @@ pub struct Files<'a> {
     pub monitor: &'a Monitor,
     /// Whether each file and directory is synced as it is written.
     pub syncs_each: bool,
-    /// Stamps that vouch for a file's old content.
-    pub stamps: HashMap<RelPath, Stamp>,
+    pub stamps: Stamps,
 }
 
 impl<'a> Files<'a> {
@@ -131,16 +133,13 @@ impl<'a> Files<'a> {
                 };
                 return entries.par_iter().find_map_any(mismatch).transpose();
             }
-            Node::Dir { .. } => false,
-            _ if self.stamps.get(at.path) == Some(&stat.stamp) => true,
-            _ => {
-                let reader = Reader {
-                    sink: Sink::Nowhere,
-                    max_size: node.content().map_or(0, |content| content.size),
-                    monitor: &Monitor::default(),
-                };
-                matches!(reader.capture(at.dir, at.name, stat)?, Captured::Held(found, _) if found == *node)
+            Node::File { mode, content } => {
+                (stat.kind, stat.permissions(), stat.stamp.size) == (FileKind::File, *mode, content.size)
+                    && (self.stamps.get(at.path) == Some(&(stat.stamp, content.id))
+                        || reads_as(at, stat, node)?)
             }
+            Node::Symlink { .. } => stat.kind == FileKind::Symlink && reads_as(at, stat, node)?,
+            _ => false,
         };
         Ok((!is_same).then(|| at.path.clone()))
     }
@@ -177,6 +176,15 @@ impl<'a> Files<'a> {
             result => result.map(|()| true),
         }
         .context("delete", at.path)
+    }
+}
+
+/// A failure to read says nothing about the content, so it must not pass for someone's edit.
+fn reads_as(at: Spot, stat: Stat, node: &Node) -> Result<bool> {
+    let reader = Reader { sink: Sink::Nowhere, max_size: stat.stamp.size, monitor: &Monitor::default() };
+    match reader.capture(at.dir, at.name, stat)? {
+        Captured::LeftOut(Reason::Unreadable) => Err(rustix::io::Errno::IO).context("read", at.path),
+        captured => Ok(matches!(captured, Captured::Held(found, _) if found == *node)),
     }
 }
 

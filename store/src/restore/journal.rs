@@ -4,18 +4,19 @@
 //! in the name of an empty file beside the store, since renaming and deleting that needs no free
 //! space. Without that file, the journal is closed.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::db::{Db, Record, RootId, Tag, private_file};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::git::{Head, Location};
-use crate::history::Action;
+use crate::history::{Action, Seq};
 use crate::object::{Content, Id};
 use crate::path::RelPath;
-use crate::sys;
+use crate::sys::{self, Dir};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Journal {
@@ -23,8 +24,12 @@ pub struct Journal {
     pub safety: Id,
     pub before: Id,
     pub after: Id,
+    /// The files with hard links whose mode is to change.
+    pub linked: BTreeSet<RelPath>,
     pub root_mode: u16,
     pub repos: Vec<RepoJournal>,
+    /// The restore that a redo takes back.
+    pub takes_back: Option<Seq>,
     /// Set by the commit that records the restored state. From then on the restore stands.
     pub is_committed: bool,
 }
@@ -36,10 +41,32 @@ impl Record for Journal {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RepoJournal {
     pub dir: RelPath,
-    pub location: Location,
     pub head: Head,
     pub staged_before: Option<Content>,
     pub staged_after: Option<Content>,
+}
+
+impl RepoJournal {
+    /// Asks git afresh: the root may have been moved, and a store must not say where to write.
+    pub fn locate(&self, root: &Path) -> Result<Option<Location>> {
+        if self.dir.as_bytes().starts_with(b"/") || self.dir.names().any(|name| name == "..") {
+            return Err(Error::damaged("a journal names a repository outside the root"));
+        }
+        // This follows no symlink.
+        if sys::if_present(Dir::open(root).and_then(|root| root.descend(&self.dir)))
+            .context("open", &self.dir)?
+            .is_none()
+        {
+            return Ok(None);
+        }
+        let location =
+            Location::of(&if self.dir.is_root() { root.to_owned() } else { root.join(&self.dir) })?;
+        Ok(location.filter(|location| self.dir.is_root() || location.prefix.is_root()))
+    }
+
+    pub fn has_moved(&self, location: &Location) -> Result<bool> {
+        Ok(!Head::read(location)?.value.matches(&self.head))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,10 +77,12 @@ pub enum Phase {
     Swapping,
     /// The same, and it must be rolled back even if a commit that reported failure went through.
     Reverting,
+    /// All is back as it was, but that commit may be in the history.
+    Reverted,
 }
 
 impl Phase {
-    const ALL: [Self; 3] = [Self::Staging, Self::Swapping, Self::Reverting];
+    const ALL: [Self; 4] = [Self::Staging, Self::Swapping, Self::Reverting, Self::Reverted];
 }
 
 impl Journal {

@@ -1,6 +1,6 @@
 //! Two trees in, steps out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::db::Db;
 use crate::error::Result;
@@ -35,22 +35,25 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(db: &Db, before: Id, after: Id) -> Result<Self> {
+    /// The files in `linked` are written anew even for a change of mode, which would otherwise
+    /// reach their other names too, wherever those are.
+    pub fn new(db: &Db, before: Id, after: Id, linked: &BTreeSet<RelPath>) -> Result<Self> {
         let mut plan = Self::default();
-        for (number, Difference { path, old, new }) in
-            tree::compare(db, before, after, Reach::Tops)?.into_iter().enumerate()
-        {
-            match (&old, &new) {
-                (Some(a), Some(b))
-                    if a.content() == b.content()
-                        && let (Some(old), Some(new)) = (a.mode(), b.mode()) =>
-                {
-                    plan.chmods.push(Chmod { path, old, new });
-                }
-                _ => plan.swaps.entry(path.split().0).or_default().push(Swap { number, path, old, new }),
+        for (number, difference) in tree::compare(db, before, after, Reach::Tops)?.into_iter().enumerate() {
+            let modes = mode_change(&difference).filter(|_| !linked.contains(&difference.path));
+            let Difference { path, old, new } = difference;
+            match modes {
+                Some((old, new)) => plan.chmods.push(Chmod { path, old, new }),
+                None => plan.swaps.entry(path.split().0).or_default().push(Swap { number, path, old, new }),
             }
         }
         plan.swaps.values_mut().for_each(|swaps| swaps.sort_by_key(|swap| swap.new.is_some()));
         Ok(plan)
     }
+}
+
+/// The old and the new mode, where nothing else differs.
+pub fn mode_change(Difference { old, new, .. }: &Difference) -> Option<(u16, u16)> {
+    let (old, new) = (old.as_ref()?, new.as_ref()?);
+    old.mode().zip(new.mode()).filter(|_| old.content() == new.content())
 }

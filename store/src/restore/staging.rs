@@ -1,114 +1,103 @@
-//! Git's part in a restore: whether HEAD allows it, and what the index is to become.
+//! Decides what one repository's index is to become.
 
-use std::collections::BTreeSet;
-use std::fmt::Write;
-
+use super::RestoreOptions;
+use super::decide::Decision;
 use crate::content;
 use crate::db::Db;
 use crate::diff;
-use crate::error::{Error, Result, list};
-use crate::git::index::IndexEdits;
-use crate::git::{Head, IndexEntry, Location, Repo, Slot, Staged, StagedPath};
-use crate::path::{RelPath, shell_word};
-use crate::state::State;
+use crate::error::Result;
+use crate::git::index::{self, IndexEdits};
+use crate::git::{IndexEntry, Location, Slot, Staged, StagedPath};
+use crate::object::{Content, Reason};
+use crate::path::RelPath;
+use crate::state::Skipped;
 
-/// Whose HEAD is compared with the present one, for the message.
-pub struct Moment<'a> {
-    pub name: String,
-    pub state: &'a State,
-}
-
-/// The refusal for the first moment whose HEAD in `repo` is not the present one.
-pub fn head_mismatch(repo: &Repo, moments: &[Moment], command: impl Fn(&str) -> String) -> Option<Error> {
-    // Where git does not answer, there is nothing to compare with.
-    let now = repo.state().map(|state| state.head).or_else(|| repo.is_plain().then(Head::default))?;
-    let (moment, then) = moments.iter().find_map(|moment| {
-        // A repository that is new since then matters only to the files that it has committed.
-        let then = moment
-            .state
-            .repo(&repo.dir)
-            .map(|state| state.head.clone())
-            .or_else(|| repo.dir.is_root().then(Head::default))?;
-        (!then.matches(&now)).then_some((moment, then))
-    })?;
-    let (place, git) = match repo.dir.is_root() {
-        true => (String::new(), "git".to_owned()),
-        false => (format!(" of {}", repo.dir), format!("git -C {}", shell_word(repo.dir.as_bytes()))),
-    };
-    let mut text =
-        format!("HEAD{place} is not where it was at {}\n  then: {then}\n  now:  {now}\n", moment.name);
-    let (old, new) = (then.commit.as_deref(), now.commit.as_deref());
-    let commits = repo
-        .location()
-        .filter(|_| old != new)
-        .and_then(|location| location.commits_between(old, new).ok())
-        .unwrap_or_default();
-    let side = |mark| commits.iter().filter_map(move |line| line.strip_prefix(mark));
-    for (mark, title) in [('>', "Commits made since:"), ('<', "Commits that HEAD no longer has:")] {
-        if side(mark).next().is_some() {
-            let _ = writeln!(text, "{title}{}", list(side(mark)));
-        }
-    }
-    text += "Nothing was changed. Either:";
-    let way_back = match (&now.operation, &then.operation, old) {
-        (Some(operation), ..) if now.operation != then.operation => {
-            Some((format!("give up the {operation}"), format!("{git} {operation} --abort")))
-        }
-        (_, None, Some(commit)) => Some(match &then.branch {
-            Some(branch) if then.branch != now.branch => {
-                ("go back to that branch".into(), format!("{git} switch {}", shell_word(branch)))
-            }
-            _ => (
-                "move HEAD back, leaving files as they are".into(),
-                format!("{git} reset {}", &commit[..commit.len().min(12)]),
-            ),
-        }),
-        _ => None,
-    };
-    let _ = write!(
-        text,
-        "\n  change files only, and keep the commits:\n    {}",
-        command(" --allow-head-mismatch")
-    );
-    if let Some((title, step)) = way_back {
-        // A turn that committed has two HEADs, so no one HEAD matches both of its ends.
-        let is_enough = moments
-            .iter()
-            .all(|other| other.state.repo(&repo.dir).is_some_and(|state| state.head.matches(&then)));
-        let flag = if is_enough { "" } else { " --allow-head-mismatch" };
-        let _ = write!(text, "\n  or {title}, and then try again:\n    {step}\n    {}", command(flag));
-    }
-    Some(Error::HeadMismatch(text))
-}
-
-/// What one repository's index is to become.
 pub struct Restage<'a> {
-    pub db: &'a Db,
-    pub location: &'a Location,
-    pub dir: &'a RelPath,
-    pub staged: Staged,
-    pub conflicts: BTreeSet<RelPath>,
+    db: &'a Db,
+    location: &'a Location,
+    dir: &'a RelPath,
+    options: &'a RestoreOptions,
+    present: Staged,
+    wanted: Staged,
 }
 
-impl Restage<'_> {
+impl<'a> Restage<'a> {
+    pub fn new(
+        db: &'a Db,
+        location: &'a Location,
+        dir: &'a RelPath,
+        options: &'a RestoreOptions,
+        staged: Option<Content>,
+    ) -> Result<Self> {
+        let present = Staged::load(db, staged)?;
+        Ok(Self { db, location, dir, options, wanted: present.clone(), present })
+    }
+
     /// Makes the change from `old` to `new` in the chosen paths, on top of those made so far.
-    pub fn make(&mut self, old: &Staged, new: &Staged, paths: &[RelPath], overwrite: bool) -> Result<()> {
-        for (path, in_head) in old.differences(new) {
-            let (from, current, to) =
-                (old.slot(path, in_head), self.staged.slot(path, in_head), new.slot(path, in_head));
-            if current == to || !self.dir.join(path).is_among(paths) {
+    pub fn make(
+        &mut self,
+        old: Option<Content>,
+        new: Option<Content>,
+        decision: &mut Decision,
+    ) -> Result<()> {
+        let (old, new) = (Staged::load(self.db, old)?, Staged::load(self.db, new)?);
+        for (path, in_head) in old.differences(&new) {
+            let [from, current, to] = [&old, &self.wanted, &new].map(|staged| staged.slot(path, in_head));
+            let in_root = self.dir.join(path);
+            if current == to || !in_root.bears_on(&self.options.paths) {
                 continue;
             }
-            match if current == from {
-                Some(to.clone())
-            } else {
-                self.merge(from, current, to)?.or(overwrite.then(|| to.clone()))
-            } {
-                Some(in_index) => self.staged.set(path, StagedPath { in_head: in_head.clone(), in_index }),
-                None => drop(self.conflicts.insert(self.dir.join(path))),
+            let is_unkept =
+                |entry: &IndexEntry| entry.has_blob() && entry.content.is_none() && !in_head.contains(entry);
+            if self.present.slot(path, in_head).iter().any(is_unkept) {
+                decision.spared.push(Skipped { path: in_root, reason: Reason::TooLarge });
+                continue;
+            }
+            let result = match current == from {
+                true => Some(to.clone()),
+                false => self.merge(from, current, to)?.or(self.options.overwrite.then(|| to.clone())),
+            };
+            match result {
+                Some(in_index) => self.wanted.set(path, StagedPath { in_head: in_head.clone(), in_index }),
+                None => decision.add_conflict(in_root),
             }
         }
         Ok(())
+    }
+
+    /// The staged state to be. Fails unless the store has every blob that the index lets go of,
+    /// and git or the store has every one that it takes in.
+    pub fn finish(mut self, decision: &mut Decision) -> Result<Option<Content>> {
+        self.settle_clashes(decision);
+        let (undoing, _) = index_edits(&self.wanted, &self.present, &self.wanted);
+        let mut dropped = undoing.values().flatten().filter_map(|entry| entry.content);
+        dropped.try_for_each(|blob| content::check(self.db, blob))?;
+        index::pruned(self.db, self.location, &index_edits(&self.present, &self.wanted, &self.present).0)?;
+        self.wanted.store(self.db)
+    }
+
+    /// An index cannot have a file at one path and another below it: git would silently drop one.
+    fn settle_clashes(&mut self, decision: &mut Decision) {
+        let changed = self.present.differences(&self.wanted);
+        let is_file = |path: &RelPath| {
+            let slot = changed.get(path).map(|in_head| self.wanted.slot(path, in_head));
+            let slot = slot.or(self.wanted.0.get(path).map(|staged| &staged.in_index));
+            slot.is_some_and(|slot| slot.iter().any(|entry| entry.stage == 0))
+        };
+        let mut losers = Vec::new();
+        for inner in self.wanted.0.keys().chain(changed.keys().copied()).filter(|path| is_file(path)) {
+            if let Some(outer) = inner.ancestors().find(is_file) {
+                losers.push(if changed.contains_key(inner) { outer } else { inner.clone() });
+            }
+        }
+        for path in losers {
+            match self.wanted.0.get(&path).map(|staged| staged.in_head.clone()) {
+                Some(in_head) if self.options.overwrite => {
+                    self.wanted.set(&path, StagedPath { in_head, in_index: Slot::new() })
+                }
+                _ => decision.add_conflict(self.dir.join(path)),
+            }
+        }
     }
 
     fn merge(&self, old: &Slot, current: &Slot, new: &Slot) -> Result<Option<Slot>> {

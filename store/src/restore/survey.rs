@@ -3,12 +3,13 @@
 //! Each file found there is read into the store, and its stored copy is read back, so that the
 //! safety checkpoint really holds what is about to be replaced.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::BStr;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
+use super::files::Stamps;
 use crate::capture::{self, Captured, Reader};
 use crate::content;
 use crate::db::Db;
@@ -19,7 +20,7 @@ use crate::rules::{GIT, Selection};
 use crate::scope::Scope;
 use crate::settings::NestedRepos;
 use crate::state::State;
-use crate::sys::{Dir, Horizon, Stamp};
+use crate::sys::{Dir, Horizon};
 use crate::tree::{self, Edit, Edits};
 
 /// What is on disk at the paths in a scope, and on the way to them.
@@ -31,8 +32,11 @@ pub struct Survey {
     pub opaque: BTreeMap<RelPath, Reason>,
     /// Directories that have more in them than the scope names.
     pub crowded: BTreeSet<RelPath>,
-    /// For held files whose stamp vouches for their content.
-    pub stamps: HashMap<RelPath, Stamp>,
+    /// Directories in which this user can neither change names nor get leave to.
+    pub locked: BTreeSet<RelPath>,
+    /// Held files that have other names too.
+    pub linked: BTreeSet<RelPath>,
+    pub stamps: Stamps,
 }
 
 pub struct Surveyor<'a> {
@@ -91,6 +95,9 @@ impl Pass<'_> {
         if listed.iter().flatten().any(|name| scope.get(name).is_none()) {
             self.found.lock().0.crowded.insert(path.clone());
         }
+        if !dir.can_be_changed() {
+            self.found.lock().0.locked.insert(path.clone());
+        }
         names.into_par_iter().with_min_len(4).try_for_each(|(name, scope, scanned): (&BStr, _, _)| {
             let is_listed = listed
                 .as_ref()
@@ -98,7 +105,8 @@ impl Pass<'_> {
             let path = path.join(name);
             let found = if is_listed { self.entry(dir, name, &path, scope)? } else { None };
             let (survey, corrections) = &mut *self.found.lock();
-            if found != scanned {
+            // What cannot be read just now is not absent, and the restore will not touch it.
+            if found != scanned && !survey.opaque.contains_key(&path) {
                 corrections.set(&path, Edit::from(found.clone()));
             }
             survey.held.extend(found.map(|node| (path, node)));
@@ -134,7 +142,9 @@ impl Pass<'_> {
         let survey = &mut self.found.lock().0;
         match captured {
             Captured::Held(node, stat) => {
-                survey.stamps.extend(self.horizon.trust(stat.stamp).map(|stamp| (path.clone(), stamp)));
+                let vouched = self.horizon.trust(stat.stamp).zip(node.content());
+                survey.stamps.extend(vouched.map(|(stamp, content)| (path.clone(), (stamp, content.id))));
+                survey.linked.extend((stat.links > 1).then(|| path.clone()));
                 return Ok(Some(node));
             }
             Captured::LeftOut(reason) => drop(survey.opaque.insert(path.clone(), reason)),

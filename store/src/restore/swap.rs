@@ -1,228 +1,148 @@
-//! Carries out a plan in the worktree, and takes it back.
+//! Carries out a plan in the worktree, and takes it back, each durably.
 //!
-//! Each swap has two temporary names beside its path. The new side is written as `….new`; then
-//! the old side is renamed to `….old`, and the new side into its place. No rename replaces
-//! anything, so the names that exist tell how far a swap came, and a roll-back needs no free
-//! space. Every method but `stage` and `swap` can be repeated after a kill.
-//!
-//! This does not protect against a program that holds a replaced file open and writes to it
-//! after the restore has ended.
+//! Every method but `stage` and `swap` can be repeated after a kill.
 
-use std::fs::{File, Permissions};
+use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use super::files::{self, Files, Spot, WRITABLE};
-use super::plan::{Chmod, Plan, Swap};
+use super::files::{Files, WRITABLE};
+use super::names::Names;
+use super::plan::{Chmod, Plan};
 use crate::error::{Context, Error, Result};
-use crate::object::{Id, Node};
+use crate::object::Id;
 use crate::path::RelPath;
 use crate::sys::{self, Dir, FileKind, Stat};
 use crate::tree;
 
 pub struct Swapper<'a> {
-    pub root: &'a Dir,
+    pub root: Dir,
     pub plan: Plan,
     pub files: Files<'a>,
     /// Tells this restore's temporary names from any other's.
     pub name: String,
     /// No tree records the root's own mode.
     pub root_mode: u16,
-    /// Paths where someone else's change was found, and left.
-    pub kept: Mutex<Vec<RelPath>>,
 }
 
-/// One swap's three names in its open directory.
-struct Names<'a> {
-    dir: &'a Dir,
-    path: &'a RelPath,
-    own: &'a [u8],
-    new: Vec<u8>,
-    old: Vec<u8>,
-}
-
-impl Names<'_> {
-    fn at<'s>(&'s self, name: &'s [u8]) -> Spot<'s> {
-        Spot { dir: self.dir, name, path: self.path }
-    }
-
-    fn has(&self, name: &[u8]) -> Result<bool> {
-        self.dir.has(name).context("read", self.path)
-    }
-
-    fn rename(&self, from: &[u8], to: &[u8]) -> Result<()> {
-        match self.dir.rename(from, to) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound) => {
-                Err(Error::ChangedMeanwhile(self.path.clone()))
-            }
-            result => result.context("replace", self.path),
-        }
-    }
-}
-
-/// What to do about a directory that the plan counts on, and that is gone.
 #[derive(Clone, Copy, PartialEq)]
-enum IfGone {
-    Fail,
-    PassOver,
+enum Way {
+    /// Counts on every directory in the plan.
+    Forward,
+    /// Goes in reverse, and passes over a directory that is gone.
+    Back,
+}
+
+/// One open directory on each file system that is still to be synced.
+#[derive(Default)]
+struct Unsynced(Mutex<BTreeMap<u64, (Dir, RelPath)>>);
+
+impl Unsynced {
+    fn add(&self, dir: Dir, stat: Stat, path: &RelPath) {
+        self.0.lock().entry(stat.device).or_insert_with(|| (dir, path.clone()));
+    }
+
+    fn sync(self) -> Result<()> {
+        let mut dirs = self.0.into_inner().into_values();
+        dirs.try_for_each(|(dir, path)| dir.sync_file_system().context("sync", &path))
+    }
 }
 
 impl Swapper<'_> {
-    /// Writes every new side under its temporary name, durably.
+    /// Writes every new side under its temporary name.
     pub fn stage(&self, before: Id) -> Result<()> {
-        self.for_each_swap(before, IfGone::Fail, |names, swap| {
-            let Some(node) = &swap.new else { return Ok(()) };
-            // What root restores in a user's project should not become root's.
-            let model =
-                if swap.old.is_some() { Some(names.own) } else { (sys::user() == 0).then_some(&b"."[..]) };
-            let stat = model
-                .map(|name| sys::if_present(names.dir.stat(name)))
-                .transpose()
-                .context("read", names.path)?
-                .flatten();
-            let owner = stat.map(|stat| stat.owner).filter(|owner| swap.old.is_some() || owner.0 != 0);
-            self.files.write(names.at(&names.new), node, owner)
-        })
+        self.for_each_swap(before, Way::Forward, |names| names.stage())
     }
 
-    /// Puts every new side in place, durably. Fails if an old side is not what the store holds.
+    /// Puts every new side in place.
     pub fn swap(&self, before: Id) -> Result<()> {
-        self.for_each_swap(before, IfGone::Fail, |names, swap| {
-            self.files.monitor.check_stop()?;
-            if let Some(old) = &swap.old {
-                // Compared after the rename, when no write by name can reach it any more.
-                names.rename(names.own, &names.old)?;
-                if let Some(path) = self.files.mismatch(names.at(&names.old), old)? {
-                    return Err(Error::ChangedMeanwhile(path));
-                }
-            }
-            swap.new.as_ref().map_or(Ok(()), |_| names.rename(&names.new, names.own))
-        })?;
-        self.plan.chmods.iter().rev().try_for_each(|Chmod { path, new, .. }| {
-            self.chmod(path, None, *new).context("set the mode of", path)
-        })
+        self.for_each_swap(before, Way::Forward, |names| names.swap())?;
+        self.chmod_all(Way::Forward)
     }
 
-    /// Puts every old side back, except where the new side has been changed since.
-    pub fn swap_back(&self, before: Id) -> Result<()> {
-        for Chmod { path, old, new } in &self.plan.chmods {
-            sys::if_present(self.chmod(path, Some(*new), *old)).context("set the mode of", path)?;
-        }
-        self.for_each_swap_in(before, IfGone::PassOver, Order::Backward, |names, swap| {
-            let mut is_free = true;
-            if let Some(new) = &swap.new
-                && !names.has(&names.new)?
-            {
-                is_free = match self.files.mismatch(names.at(names.own), new)? {
-                    None => names.rename(names.own, &names.new).map(|()| true)?,
-                    Some(_) => new.is_dir() && self.files.remove_matching(names.at(names.own), new)?,
-                };
-                if !is_free {
-                    self.kept.lock().push(swap.path.clone());
-                }
-            }
-            match &swap.old {
-                Some(_) if !names.has(&names.old)? => Ok(()),
-                Some(_) if is_free && !names.has(names.own)? => names.rename(&names.old, names.own),
-                Some(old) => self.discard_old(names, old),
-                None => Ok(()),
-            }
-        })
+    /// Puts every old side back. Returns the paths where someone's change was found, and left.
+    pub fn swap_back(&self, before: Id) -> Result<Vec<RelPath>> {
+        self.chmod_all(Way::Back)?;
+        let kept = Mutex::new(Vec::new());
+        self.for_each_swap(before, Way::Back, |names| {
+            let is_back = names.swap_back()?;
+            kept.lock().extend((!is_back).then(|| names.swap.path.clone()));
+            Ok(())
+        })?;
+        let mut kept = kept.into_inner();
+        kept.sort();
+        Ok(kept)
     }
 
     /// Deletes what is left under temporary names. `tree` has the modes that directories should keep.
     pub fn clean_up(&self, tree: Id) -> Result<()> {
-        self.for_each_swap(tree, IfGone::PassOver, |names, swap| {
-            files::remove_all(names.at(&names.new))?;
-            swap.old.as_ref().map_or(Ok(()), |old| self.discard_old(names, old))
-        })
+        self.for_each_swap(tree, Way::Back, |names| names.clean_up())
     }
 
-    /// A program that had it open may have written to it. The store does not hold that, so it stays.
-    fn discard_old(&self, names: &Names, old: &Node) -> Result<()> {
-        if !self.files.remove_matching(names.at(&names.old), old)? {
-            let suffix = String::from_utf8_lossy(&names.old).replace(".old", ".kept");
-            let visible = [&names.own[..names.own.len().min(200)], suffix.as_bytes()].concat();
-            names.rename(&names.old, &visible)?;
-            let kept = names.path.split().0.join(visible);
-            self.files.monitor.notice(format!(
-                "{} was written to while it was replaced; that version is now {kept}",
-                names.path
-            ));
-        }
-        Ok(())
+    /// A directory's mode must not bar the way to what is in it, so the order matters.
+    fn chmod_all(&self, way: Way) -> Result<()> {
+        let (unsynced, chmods) = (Unsynced::default(), &self.plan.chmods);
+        match way {
+            Way::Forward => chmods.iter().rev().try_for_each(|Chmod { path, old, new }| {
+                self.files.monitor.check_stop()?;
+                let is_done = sys::if_present(self.chmod(path, *old, *new, &unsynced));
+                let is_done = is_done.context("set the mode of", path)? == Some(true);
+                if is_done { Ok(()) } else { Err(Error::ChangedMeanwhile(path.clone())) }
+            }),
+            Way::Back => chmods.iter().try_for_each(|Chmod { path, old, new }| {
+                sys::if_present(self.chmod(path, *new, *old, &unsynced))
+                    .context("set the mode of", path)
+                    .map(drop)
+            }),
+        }?;
+        unsynced.sync()
     }
 
-    /// With `only_from`, a mode that someone has set since is left alone.
-    fn chmod(&self, path: &RelPath, only_from: Option<u16>, mode: u16) -> io::Result<()> {
+    /// Leaves alone a mode that someone has set since, and returns false.
+    fn chmod(&self, path: &RelPath, from: u16, to: u16, unsynced: &Unsynced) -> io::Result<bool> {
         let (parent, name) = path.split();
-        let parent = self.root.descend(&parent)?;
-        let stat = parent.stat(name)?;
-        if matches!(stat.kind, FileKind::File | FileKind::Dir)
-            && only_from.is_none_or(|from| from == stat.permissions())
-        {
-            let file: File = parent.open_file(name)?;
-            file.set_permissions(Permissions::from_mode(mode.into()))?;
-            sys::sync_file(&file)?;
+        let dir = self.root.descend(&parent)?;
+        let stat = dir.stat(name)?;
+        if !matches!(stat.kind, FileKind::File | FileKind::Dir) || stat.permissions() != from {
+            return Ok(false);
         }
-        Ok(())
+        let file = dir.open_file(name)?;
+        sys::fault::step()?;
+        file.set_permissions(Permissions::from_mode(to.into()))?;
+        if self.files.syncs_each {
+            sys::sync_file(&file)?;
+        } else {
+            unsynced.add(dir, stat, &parent);
+        }
+        Ok(true)
     }
 
-    fn for_each_swap(
-        &self,
-        tree: Id,
-        if_gone: IfGone,
-        act: impl Fn(&Names, &Swap) -> Result<()> + Sync,
-    ) -> Result<()> {
-        self.for_each_swap_in(tree, if_gone, Order::Forward, act)
-    }
-
-    /// Acts on each swap with its directory made writable, and makes the outcome durable.
-    fn for_each_swap_in(
-        &self,
-        tree: Id,
-        if_gone: IfGone,
-        order: Order,
-        act: impl Fn(&Names, &Swap) -> Result<()> + Sync,
-    ) -> Result<()> {
-        let file_systems = Mutex::new(std::collections::BTreeMap::new());
+    /// Acts on each swap with its directory made writable.
+    fn for_each_swap(&self, tree: Id, way: Way, act: impl Fn(Names) -> Result<()> + Sync) -> Result<()> {
+        let unsynced = Unsynced::default();
         self.plan.swaps.par_iter().try_for_each(|(path, swaps)| {
             let dir = match sys::if_present(self.root.descend(path)).context("open", path)? {
                 Some(dir) => dir,
-                None if if_gone == IfGone::PassOver => return Ok(()),
+                None if way == Way::Back => return Ok(()),
                 None => return Err(Error::ChangedMeanwhile(path.clone())),
             };
             let stat = Stat::of_file(&dir).context("read", path)?;
-            let act = |swap: &Swap| {
-                let temporary = |side| format!(".turnback-{}-{}.{side}", self.name, swap.number).into_bytes();
-                act(
-                    &Names {
-                        dir: &dir,
-                        path: &swap.path,
-                        own: swap.path.split().1,
-                        new: temporary("new"),
-                        old: temporary("old"),
-                    },
-                    swap,
-                )
-            };
-            self.while_writable(&dir, path, stat, tree, || match order {
-                Order::Forward => swaps.iter().try_for_each(act),
-                Order::Backward => swaps.iter().rev().try_for_each(act),
+            let act = |swap| act(Names { dir: &dir, files: &self.files, swap, restore: &self.name });
+            self.while_writable(&dir, path, stat, tree, || match way {
+                Way::Forward => swaps.iter().try_for_each(act),
+                Way::Back => swaps.iter().rev().try_for_each(act),
             })?;
             if self.files.syncs_each {
                 return dir.sync().context("sync", path);
             }
-            file_systems.lock().entry(stat.device).or_insert((dir, path));
+            unsynced.add(dir, stat, path);
             Ok(())
         })?;
-        file_systems
-            .into_inner()
-            .into_values()
-            .try_for_each(|(dir, path)| dir.sync_file_system().context("sync", path))
+        unsynced.sync()
     }
 
     fn while_writable(
@@ -248,10 +168,4 @@ impl Swapper<'_> {
         let result = act();
         result.and(dir.set_mode(resting).context("set the mode of", path))
     }
-}
-
-#[derive(Clone, Copy)]
-enum Order {
-    Forward,
-    Backward,
 }

@@ -141,6 +141,12 @@ impl Dir {
         Ok(fs::unlinkat(self, name, AtFlags::REMOVEDIR)?)
     }
 
+    /// Whether this user may change the names in it, or as its owner could get leave to.
+    pub fn can_be_changed(&self) -> bool {
+        Stat::of_file(self).is_ok_and(|stat| stat.owner.0 == super::user())
+            || fs::accessat(self, c".", fs::Access::WRITE_OK, AtFlags::empty()) != Err(Errno::ACCESS)
+    }
+
     /// Sets the permissions of this directory itself.
     pub fn set_mode(&self, mode: u16) -> io::Result<()> {
         fault::step()?;

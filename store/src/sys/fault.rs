@@ -34,6 +34,10 @@ pub fn step() -> io::Result<()> {
     static STEPS: AtomicU64 = AtomicU64::new(0);
     let Some((kind, chosen)) = ENABLED.then(|| FAULT.as_ref()).flatten() else { return Ok(()) };
     let step = STEPS.fetch_add(1, Ordering::SeqCst);
+    if kind == "count" {
+        eprintln!("counted step");
+        return Ok(());
+    }
     if step < *chosen || (step > *chosen && kind != "errors") {
         return Ok(());
     }

@@ -163,14 +163,10 @@ impl Workspace {
                     drop(db);
                     db = Db::open(&layout, Access::Write)?;
                 }
-                if let Some((journal, phase)) = Journal::unfinished(&db, root)? {
-                    restore::recover(
-                        &db,
-                        &Dir::open(&self.root).context("open", &self.root)?,
-                        &journal,
-                        phase,
-                        &self.monitor,
-                    )?;
+                match restore::recover(&db, root, &self.root, &self.monitor) {
+                    // The safety checkpoint must stay readable, whatever keeps the roll-back from finishing.
+                    Err(error) if access == Access::Read => self.monitor.notice(error.to_string()),
+                    recovered => recovered?,
                 }
                 let result = work(&Opened { workspace: self, db: &db, root });
                 let closed = db.close();

@@ -71,7 +71,7 @@ impl Workspace {
                 action: Action::Restore,
                 moves: vec![(&now.state, &target.state)],
                 moments,
-                command: format!("turnback restore {name}"),
+                command: format!("restore {name}"),
             };
             let flipped =
                 if options.paths.is_empty() { store.history().flips_back_to(&target)? } else { Vec::new() };
@@ -98,12 +98,10 @@ impl Workspace {
             };
             let (session, name) = (oldest.begin.session.clone(), oldest.begin.id.short());
             let (turns, command) = match target {
-                UndoTarget::BackTo(_) => {
-                    (history.turns_back_to(&oldest.begin)?, format!("turnback undo --to {name}"))
-                }
+                UndoTarget::BackTo(_) => (history.turns_back_to(&oldest.begin)?, format!("undo --to {name}")),
                 _ => (
                     Vec::from_iter(Some(oldest).filter(|turn| !turn.begin.is_undone())),
-                    format!("turnback undo {name}"),
+                    format!("undo {name}"),
                 ),
             };
             if turns.is_empty() {
@@ -111,8 +109,11 @@ impl Workspace {
                     "turn {name} is undone already\n`turnback redo` takes back the latest undo."
                 )));
             }
-            let mut busy = Vec::new();
+            let (mut busy, mut flipped) = (Vec::new(), Vec::new());
             for turn in &turns {
+                if history.lies_within(turn, &now.state, &options.paths)? {
+                    flipped.push(turn.begin.seq);
+                }
                 if history.has_changes(turn, &now.state, &options.paths)? {
                     busy.push(turn);
                 }
@@ -121,8 +122,6 @@ impl Workspace {
                 busy.iter().try_for_each(|turn| history.check_ownership(turn, &now.state))?;
             }
             drop(history);
-            let flipped =
-                turns.iter().filter(|_| options.paths.is_empty()).map(|turn| turn.begin.seq).collect();
             let goal = taking_back(Action::Undo, &busy, &now.state, command);
             let done = store.reach(
                 goal,
@@ -143,16 +142,13 @@ impl Workspace {
                 || history.next_to_redo(options.session.as_deref(), &now.state),
                 |id| history.restore(id),
             )?;
-            let whole = span.end.as_ref().filter(|_| options.paths.is_empty());
+            let is_whole = history.lies_within(&span, &now.state, &options.paths)?;
+            let whole = span.end.as_ref().filter(|_| is_whole);
             let flipped =
                 whole.map(|restored| history.flips_against(restored)).transpose()?.unwrap_or_default();
             drop(history);
-            let goal = taking_back(
-                Action::Redo,
-                &[&span],
-                &now.state,
-                format!("turnback redo {}", span.begin.id.short()),
-            );
+            let goal =
+                taking_back(Action::Redo, &[&span], &now.state, format!("redo {}", span.begin.id.short()));
             let books = Bookkeeping {
                 session: &span.begin.session,
                 flipped,
@@ -181,7 +177,9 @@ fn taking_back<'a>(action: Action, spans: &[&'a Span], now: &'a State, command: 
     let ends = spans.iter().rev().flat_map(|span| {
         let moment =
             |end, state| Moment { name: format!("the {end} of {noun} {}", span.begin.id.short()), state };
-        [moment("start", &span.begin.state), moment("end", span.end_state(now))]
+        [moment("start", &span.begin.state)]
+            .into_iter()
+            .chain(span.end.as_ref().map(|end| moment("end", &end.state)))
     });
     let moves = spans.iter().map(|span| (span.end_state(now), &span.begin.state)).collect();
     Goal { action, moves, moments: ends.collect(), command }
@@ -204,10 +202,10 @@ impl Opened<'_> {
         let (path, selection, monitor) = (&*workspace.root, &workspace.selection()?, &*workspace.monitor);
         let restorer =
             Restorer { db, root, path, selection, monitor, options, now: &now.state, repos: &now.repos };
+        let session = check_session(options.session.as_deref().unwrap_or(books.session))?;
         let mut prepared = restorer.prepare(&goal)?;
         let (mut safety, mut restored) = (None, None);
         if !options.dry_run {
-            let session = check_session(options.session.as_deref().unwrap_or(books.session))?;
             let (before, after) =
                 restorer.carry_out(&goal, &mut prepared, Bookkeeping { session, ..books })?;
             (safety, restored) = (Some(before.id), Some(after.id));
