@@ -7,6 +7,7 @@ mod examine;
 mod ledger;
 mod listing;
 mod repos;
+mod spellings;
 mod walk;
 
 use std::path::Path;
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 use ledger::Ledger;
 pub use ledger::ScanRecord;
 use repos::Repos;
+use spellings::Spellings;
 use walk::{Outcome, Trust, Walk};
 
 use crate::capture::Reader;
@@ -180,9 +182,12 @@ impl Scanner<'_> {
         repos: &Repos,
         refreshed: Vec<(Repo, Retracked)>,
     ) -> Result<()> {
-        let (mut scope, mut newly_tracked) = (Scope::default(), Vec::new());
+        let (mut scope, mut newly_tracked, mut in_any_case) = (Scope::default(), Vec::new(), Vec::new());
         for (repo, retracked) in refreshed {
             match retracked {
+                Retracked::Paths(paths) if repos.territory(&repo.dir)?.outer.fold_case => {
+                    in_any_case.extend(paths.iter().map(|path| repo.dir.join(path)))
+                }
                 Retracked::Paths(paths) => {
                     paths.iter().for_each(|path| scope.add(&repo.dir.join(path), Look::default()))
                 }
@@ -191,7 +196,7 @@ impl Scanner<'_> {
             }
             repos.put_back(repo);
         }
-        if scope.is_empty() && newly_tracked.is_empty() {
+        if scope.is_empty() && newly_tracked.is_empty() && in_any_case.is_empty() {
             return Ok(());
         }
         let trees = ledger.publish(false, |_| Ok(()))?.trees;
@@ -201,6 +206,13 @@ impl Scanner<'_> {
                 .iter()
                 .filter(|(path, _)| path.is_among(&newly_tracked))
                 .for_each(|(path, _)| scope.add(path, Look::default()));
+        }
+        let spellings = Spellings::default();
+        for path in &in_any_case {
+            for side in [trees.files, trees.ignored, trees.skipped] {
+                let on_disk = spellings.along(self.db, side, path)?;
+                on_disk.iter().for_each(|(path, _)| scope.add(path, Look::default()));
+            }
         }
         self.walk(ledger, repos, &scope, Trust::Listings).map(drop)
     }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Scanner;
+use super::spellings::Spellings;
 use crate::content;
 use crate::db::{Db, Shelf, Tag, Writer};
 use crate::error::Result;
 use crate::git::{Repo, RepoCache, Retracked};
-use crate::object::{Content, Id};
+use crate::object::{Content, Id, Node};
 use crate::path::RelPath;
 use crate::rules::{Outer, Rules};
 use crate::settings::NestedRepos;
@@ -22,13 +23,19 @@ pub struct Territory {
     pub outer: Outer,
     pub rules: Arc<Rules>,
     tracked: Id,
+    spellings: Spellings,
 }
 
 impl Territory {
     /// Whether git tracks this file, or something in this directory.
     pub fn tracks(&self, db: &Db, path: &RelPath, is_dir: bool) -> Result<bool> {
         let path = RelPath::new(path.strip(&self.dir).unwrap_or_default());
-        Ok(tree::lookup(db, self.tracked, &path)?.is_some_and(|node| is_dir || !node.is_dir()))
+        let fits = |node: &Node| is_dir || !node.is_dir();
+        if !self.outer.fold_case {
+            return Ok(tree::lookup(db, self.tracked, &path)?.as_ref().is_some_and(fits));
+        }
+        let found = self.spellings.along(db, self.tracked, &path)?;
+        Ok(found.iter().any(|(other, node)| other.as_bytes().len() == path.as_bytes().len() && fits(node)))
     }
 }
 
@@ -65,7 +72,8 @@ impl<'a> Repos<'a> {
         let repo = Repo::open(path, dir.clone(), stored.clone().unwrap_or_default(), monitor)?;
         let outer = repo.outer_rules(selection)?;
         let (rules, tracked) = (Rules::top(&outer, dir), repo.cache.index.value.tracked);
-        let territory = Arc::new(Territory { dir: dir.clone(), outer, rules, tracked });
+        let territory =
+            Arc::new(Territory { dir: dir.clone(), outer, rules, tracked, spellings: Spellings::default() });
         self.met.lock().insert(
             dir.clone(),
             Met { stored, territory: territory.clone(), repo: Some(repo), is_refreshed: false },
@@ -96,6 +104,7 @@ impl<'a> Repos<'a> {
                 outer: old.outer.clone(),
                 rules: old.rules.clone(),
                 tracked,
+                spellings: Spellings::default(),
             });
             (met.repo, met.is_refreshed) = (Some(repo), true);
         }
