@@ -5,4 +5,6 @@ mod support;
 mod basics;
 mod known_faults;
 mod picker;
+mod scan;
 mod stores;
+mod watcher;

@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub use copy::Copy;
+pub use copy::{Copy, Item};
 pub use terminal::Terminal;
 
 pub const TURNBACK: &str = env!("CARGO_BIN_EXE_turnback");
