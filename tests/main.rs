@@ -3,8 +3,10 @@
 mod support;
 
 mod basics;
+mod contract;
 mod known_faults;
 mod picker;
+mod run_command;
 mod scan;
 mod stores;
 mod watcher;

@@ -207,7 +207,7 @@ pub struct Diff {
 #[derive(Debug, clap::Args)]
 pub struct Run {
     /// What the turn is about [default: the command]
-    #[arg(short, long, value_name = "TEXT")]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     pub message: Option<String>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]

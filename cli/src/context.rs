@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use turnback_store::{Home, Monitor, RelPath, Workspace};
+use turnback_store::{Error, Home, Monitor, RelPath, Workspace};
 
 use crate::args::Global;
 use crate::failure::Result;
@@ -32,6 +32,12 @@ impl Context {
     }
 
     pub fn workspace(&mut self) -> Result<Workspace> {
+        // The dot makes this fail for a file too.
+        std::fs::metadata(self.resolve(".".as_ref())).map_err(|source| Error::Io {
+            action: "enter",
+            path: self.directory.clone(),
+            source,
+        })?;
         let home = Home::from_env()?;
         let root = self
             .root

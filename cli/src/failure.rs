@@ -41,7 +41,9 @@ impl Failure {
             // The reader has all that it wanted.
             _ if self.is_closed_pipe() => return ExitCode::SUCCESS,
             Self::Usage(error) if !as_json || !error.use_stderr() => error.exit(),
-            Self::Usage(error) => ("usage", error.to_string(), Vec::new(), 2),
+            Self::Usage(error) => {
+                ("usage", error.to_string().trim_start_matches("error: ").trim_end().into(), Vec::new(), 2)
+            }
             Self::Store(error @ Error::Usage(_)) => (error.kind(), error.to_string(), Vec::new(), 2),
             Self::Store(error) => {
                 (error.kind(), error.to_string(), error.paths(), if error.is_refusal() { 3 } else { 1 })

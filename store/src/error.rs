@@ -58,7 +58,10 @@ pub enum Error {
     #[error("{} has no checkpoints yet\nTake one with `turnback snapshot`.", Printable::path(.0))]
     NoCheckpoints(PathBuf),
 
-    #[error("no checkpoint here has the id {0:?}\n`turnback log` lists them.")]
+    #[error("session {0:?} has no checkpoints here\n`turnback stores` lists the sessions.")]
+    EmptySession(String),
+
+    #[error("no checkpoint here has the id {0:?}\n`turnback log` lists them.{hint}", hint = id_hint(.0))]
     MissingCheckpoint(String),
 
     #[error("several checkpoints have an id that starts with {0:?}\nGive more of it.")]
@@ -154,7 +157,9 @@ impl Error {
             Self::Settings { .. } => "settings",
             Self::BroadRoot(_) => "broad_root",
             Self::Usage(_) => "usage",
-            Self::NoCheckpoints(_) | Self::MissingCheckpoint(_) => "missing_checkpoint",
+            Self::NoCheckpoints(_) | Self::EmptySession(_) | Self::MissingCheckpoint(_) => {
+                "missing_checkpoint"
+            }
             Self::AmbiguousId(_) => "ambiguous_id",
             Self::MissingPath { .. } => "missing_path",
             Self::NothingToUndo(_) => "nothing_to_undo",
@@ -199,6 +204,12 @@ impl Error {
     pub(crate) fn damaged(what: impl Display) -> Self {
         Self::Damaged(what.to_string())
     }
+}
+
+/// What is not hexadecimal was most likely meant as a path.
+fn id_hint(typed: &str) -> &'static str {
+    let is_hex = typed.trim().chars().all(|c| c.is_ascii_hexdigit());
+    if is_hex { "" } else { " Paths come after the id; for diff, undo and redo, after `--`." }
 }
 
 fn remedy(error: &io::Error) -> &'static str {

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
-use turnback_store::LogEntry;
+use turnback_store::{LogEntry, Printable};
 use unicode_width::UnicodeWidthStr;
 
 use crate::context::Context;
@@ -42,8 +42,10 @@ pub fn log(args: args::Log, context: &mut Context) -> Result<()> {
     if context.json {
         return Ok(out.json(&entries.iter().map(to_json).collect())?);
     }
-    if entries.is_empty() {
-        writeln!(out, "No checkpoints yet. `turnback snapshot` takes one.")?;
+    match session {
+        _ if !entries.is_empty() || limit == 0 => {}
+        Some(name) => writeln!(out, "No checkpoints in session {}.", Printable(name.as_bytes()))?,
+        None => writeln!(out, "No checkpoints yet. `turnback snapshot` takes one.")?,
     }
     print_rows(out, &entries)?;
     if is_short && entries.len() == limit {

@@ -178,12 +178,16 @@ impl Workspace {
 impl Opened<'_> {
     fn find_or_latest(&self, id: Option<&str>, session: Option<&str>) -> Result<Checkpoint> {
         let history = self.history();
-        let latest = || history.newest_first(session)?.next().unwrap_or_else(|| Err(self.no_checkpoints()));
+        let latest =
+            || history.newest_first(session)?.next().unwrap_or_else(|| Err(self.no_checkpoints(session)));
         id.map_or_else(latest, |id| history.find(id))
     }
 
-    fn no_checkpoints(&self) -> Error {
-        Error::NoCheckpoints(self.workspace.root.clone())
+    fn no_checkpoints(&self, session: Option<&str>) -> Error {
+        match session {
+            Some(name) => Error::EmptySession(name.into()),
+            None => Error::NoCheckpoints(self.workspace.root.clone()),
+        }
     }
 
     fn ends(&self, comparison: Comparison, session: Option<&str>) -> Result<Span> {
@@ -195,7 +199,7 @@ impl Opened<'_> {
             }
             Comparison::Turn(Some(id)) => history.span(history.find(id)?),
             Comparison::Turn(None) => {
-                history.turns(session)?.next().unwrap_or_else(|| Err(self.no_checkpoints()))
+                history.turns(session)?.next().unwrap_or_else(|| Err(self.no_checkpoints(session)))
             }
         }
     }

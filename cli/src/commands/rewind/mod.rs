@@ -61,13 +61,8 @@ pub fn rewind(context: &mut Context) -> Result<()> {
     let newest =
         context.with_progress(&workspace, || workspace.log(context.session.as_deref(), FIRST_TURNS))?;
     if newest.is_empty() {
-        return Err(match &context.session {
-            Some(name) => Error::NothingToUndo(format!(
-                "session {name:?} has no turns\n`turnback log` lists the sessions."
-            )),
-            None => Error::NoCheckpoints(workspace.root().into()),
-        }
-        .into());
+        let no_history = Error::NoCheckpoints(workspace.root().into());
+        return Err(context.session.clone().map_or(no_history, Error::EmptySession).into());
     }
     let (sender, events) = mpsc::channel();
     listen(&sender)?;
