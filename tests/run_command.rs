@@ -59,3 +59,13 @@ fn a_command_inherits_ignored_signals_and_limits() {
     let script = "trap '' HUP; ulimit -Sn 500; \"$0\" run sh -c 'kill -HUP $PPID $$; ulimit -Sn'";
     assert_eq!(Ran::of(sandbox.command("sh").args(["-c", script, TURNBACK])).ok(), "500\n");
 }
+
+#[test]
+fn a_closed_window_ends_the_command_and_its_turn() {
+    let sandbox = Sandbox::new();
+    let script = "echo ready; exec sleep 120";
+    let mut terminal = Terminal::start(&mut sandbox.turnback(&["run", "sh", "-c", script]), 80, 24);
+    terminal.see("ready").hang_up();
+    assert_eq!(terminal.wait().code(), Some(129));
+    assert_eq!(sandbox.json(&["log"])[0]["kind"], "end");
+}

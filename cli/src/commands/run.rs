@@ -10,7 +10,6 @@ use serde_json::json;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
-use signal_hook::low_level::siginfo::Cause;
 use turnback_store::{Process, SnapshotOptions, shell_word};
 
 use super::snapshot;
@@ -63,9 +62,11 @@ fn supervise(command: &mut Command, signals: &mut SignalsInfo<WithOrigin>) -> io
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
-        // What a terminal sends has reached the child already, as one of its process group.
+        // A key's signal has reached the child already, as one of the terminal's process group.
+        // A hang-up has not, if this process leads the session.
+        let is_from_key = matches!(origin.signal, SIGINT | SIGQUIT) && origin.process.is_none();
         if origin.signal != SIGCHLD
-            && matches!(origin.cause, Cause::Sent(_))
+            && !is_from_key
             && let Some(signal) = Signal::from_named_raw(origin.signal)
         {
             // A child that has changed its user may refuse it, and must still be waited for.

@@ -44,12 +44,7 @@ pub struct Files<'a> {
 
 impl<'a> Files<'a> {
     pub fn new(db: &'a Db, monitor: &'a Monitor, change_count: usize) -> Self {
-        Self {
-            db,
-            monitor,
-            syncs_each: change_count <= FEW_FILES || !Dir::CAN_SYNC_FILE_SYSTEM,
-            stamps: HashMap::new(),
-        }
+        Self { db, monitor, syncs_each: change_count <= FEW_FILES, stamps: HashMap::new() }
     }
 
     /// Checks all the content that `differences` bring against its hashes. Returns its size.
@@ -80,7 +75,8 @@ impl<'a> Files<'a> {
                 file.set_permissions(Permissions::from_mode((*mode).into()))
                     .context("set the mode of", at.path)?;
                 self.monitor.finished_file();
-                if self.syncs_each { sys::sync_file(&file).context("write", at.path) } else { Ok(()) }
+                if self.syncs_each { sys::sync_file(&file) } else { sys::sync_later(&file) }
+                    .context("write", at.path)
             }
             Node::Symlink { target } => {
                 at.dir.create_symlink(at.name, target).context("write", at.path).and_then(|()| give())
@@ -89,8 +85,10 @@ impl<'a> Files<'a> {
                 let dir = at.dir.create_dir(at.name).context("create", at.path)?;
                 self.fill(&dir, at.path, *tree, owner)?;
                 give()?;
-                let finish =
-                    || if self.syncs_each { dir.sync() } else { Ok(()) }.and_then(|()| dir.set_mode(*mode));
+                let finish = || {
+                    if self.syncs_each { dir.sync() } else { dir.sync_later() }
+                        .and_then(|()| dir.set_mode(*mode))
+                };
                 finish().context("write", at.path)
             }
             Node::LeftOut(_) | Node::Mark => Err(Error::damaged("a tree holds something that is no file")),

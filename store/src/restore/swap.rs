@@ -116,6 +116,7 @@ impl Swapper<'_> {
         if self.files.syncs_each {
             sys::sync_file(&file)?;
         } else {
+            sys::sync_later(&file)?;
             unsynced.add(dir, stat, &parent);
         }
         Ok(true)
@@ -139,6 +140,7 @@ impl Swapper<'_> {
             if self.files.syncs_each {
                 return dir.sync().context("sync", path);
             }
+            dir.sync_later().context("sync", path)?;
             unsynced.add(dir, stat, path);
             Ok(())
         })?;

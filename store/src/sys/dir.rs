@@ -13,7 +13,7 @@ use rustix::fs::{self, AtFlags, Gid, Mode, OFlags, RawMode, RenameFlags, Uid};
 use rustix::io::Errno;
 use walkdir::cursor::{self, ReadDirBuffer};
 
-use super::{Stat, fault, if_present};
+use super::{Stat, fault, if_present, sync};
 use crate::path::RelPath;
 
 const READ_DIR: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC).union(OFlags::RDONLY);
@@ -168,18 +168,17 @@ impl Dir {
 
     /// Makes this directory's entries durable.
     pub fn sync(&self) -> io::Result<()> {
-        sync_file(&self.reopen()?.into())
+        sync::sync_file(&self.reopen()?.into())
     }
 
-    /// Whether [`Self::sync_file_system`] waits until everything is durable.
-    pub const CAN_SYNC_FILE_SYSTEM: bool = cfg!(target_os = "linux");
+    /// Makes sure that the next [`Self::sync_file_system`] takes this directory's entries in.
+    pub fn sync_later(&self) -> io::Result<()> {
+        if cfg!(target_os = "linux") { Ok(()) } else { sync::sync_later(&self.reopen()?.into()) }
+    }
 
     /// Makes the whole file system durable, which beats syncing thousands of files one by one.
     pub fn sync_file_system(&self) -> io::Result<()> {
-        fault::step()?;
-        #[cfg(target_os = "linux")]
-        fs::syncfs(self.reopen()?)?;
-        Ok(())
+        sync::sync_file_system(&self.reopen()?.into())
     }
 }
 
@@ -187,9 +186,4 @@ impl AsFd for Dir {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
-}
-
-pub fn sync_file(file: &File) -> io::Result<()> {
-    fault::step()?;
-    file.sync_all()
 }

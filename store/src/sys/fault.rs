@@ -82,7 +82,7 @@ pub fn sync(file: &Arc<File>) -> io::Result<()> {
     if ENABLED {
         UNSYNCED.lock().retain(|(written, ..)| !Arc::ptr_eq(written, file));
     }
-    file.sync_data()
+    super::sync::sync_data(file)
 }
 
 /// `TURNBACK_FAULT_CLOCK=SECONDS` moves the time at which checkpoints are taken and aged.

@@ -4,6 +4,7 @@ mod dir;
 pub mod fault;
 mod process;
 mod stat;
+mod sync;
 
 use std::ffi::OsStr;
 use std::io;
@@ -15,9 +16,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use bstr::BString;
 
-pub use dir::{Dir, sync_file};
+pub use dir::Dir;
 pub use process::Process;
 pub use stat::{FileKind, Horizon, Stamp, Stat};
+pub use sync::{sync_file, sync_later};
 
 /// Trees are walked by recursion, thousands of levels deep at most.
 const DEEP_STACK: usize = 128 << 20;

@@ -3,21 +3,16 @@
 //! The watcher is only a journal of paths. It never opens a store, so it can be killed at any
 //! time, and whenever it cannot vouch for an answer the scan sweeps instead.
 
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the serving half is not used there"))]
 mod endpoint;
 #[cfg(target_os = "linux")]
-mod journal;
-#[cfg(target_os = "linux")]
-mod mounts;
-#[cfg(target_os = "linux")]
-mod server;
-#[cfg(target_os = "linux")]
-mod watches;
+mod linux;
 
 use serde::{Deserialize, Serialize};
 
 pub use endpoint::Endpoint;
 #[cfg(target_os = "linux")]
-pub use server::serve;
+pub use linux::serve;
 
 use crate::path::RelPath;
 use crate::scope::Look;

@@ -9,15 +9,15 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::endpoint::{Endpoint, PATIENCE, Request, receive, send};
 use super::journal::Journal;
 use super::mounts::{MountTable, Mounts};
 use super::watches::Watches;
-use super::{Changes, Token, WatcherStatus};
 use crate::db::create_private_dir;
 use crate::error::{Context, Result};
 use crate::rules::Outer;
 use crate::sys::{self, Stat};
+use crate::watch::endpoint::{Endpoint, PATIENCE, Request, receive, send};
+use crate::watch::{Changes, Token, WatcherStatus};
 
 /// A watcher that nobody asks for this long exits.
 const IDLE_LIMIT: Duration = Duration::from_secs(4 * 3600);

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use super::{Changes, Token};
 use crate::path::RelPath;
 use crate::scope::Look;
+use crate::watch::{Changes, Token};
 
 /// Past this, a sweep is about as fast as looking at each path.
 const MAX_BYTES: usize = 12 << 20;

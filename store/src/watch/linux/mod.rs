@@ -1,0 +1,8 @@
+//! The watching process, built on inotify. No other platform has one.
+
+mod journal;
+mod mounts;
+mod server;
+mod watches;
+
+pub use server::serve;
