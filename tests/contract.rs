@@ -91,7 +91,7 @@ fn status_covers_the_whole_root_from_anywhere_and_makes_no_root() {
     ]);
     assert_eq!(sandbox.json(&["-C", "sub", "status"])["changes"], changes);
     assert_eq!(sandbox.json(&["-C", "..", "--root", "project", "status"])["changes"], changes);
-    let error = sandbox.fails(&["status", "--session", "nobody"], 1, "missing_checkpoint");
+    let error = sandbox.fails(&["status", "--session", "nobody"], 1, "missing_session");
     assert!(error["message"].as_str().unwrap().contains("nobody"));
     sandbox.fails(&["-C", "sub/b", "status"], 1, "io");
 }

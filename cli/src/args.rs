@@ -83,9 +83,15 @@ pub enum Command {
     #[command(subcommand)]
     Watch(Watch),
     /// Keep a checkpoint and its turn, whatever their age
-    Pin { id: String },
+    Pin {
+        /// The checkpoint
+        id: String,
+    },
     /// Let a checkpoint expire again
-    Unpin { id: String },
+    Unpin {
+        /// The checkpoint
+        id: String,
+    },
     /// Delete checkpoints, the session named with --session, or a store
     Forget(Forget),
     /// List the stores, with their roots and sessions

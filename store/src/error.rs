@@ -58,9 +58,6 @@ pub enum Error {
     #[error("{} has no checkpoints yet\nTake one with `turnback snapshot`.", Printable::path(.0))]
     NoCheckpoints(PathBuf),
 
-    #[error("session {0:?} has no checkpoints here\n`turnback stores` lists the sessions.")]
-    EmptySession(String),
-
     #[error("no checkpoint here has the id {0:?}\n`turnback log` lists them.{hint}", hint = id_hint(.0))]
     MissingCheckpoint(String),
 
@@ -157,9 +154,7 @@ impl Error {
             Self::Settings { .. } => "settings",
             Self::BroadRoot(_) => "broad_root",
             Self::Usage(_) => "usage",
-            Self::NoCheckpoints(_) | Self::EmptySession(_) | Self::MissingCheckpoint(_) => {
-                "missing_checkpoint"
-            }
+            Self::NoCheckpoints(_) | Self::MissingCheckpoint(_) => "missing_checkpoint",
             Self::AmbiguousId(_) => "ambiguous_id",
             Self::MissingPath { .. } => "missing_path",
             Self::NothingToUndo(_) => "nothing_to_undo",

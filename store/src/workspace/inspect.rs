@@ -185,7 +185,7 @@ impl Opened<'_> {
 
     fn no_checkpoints(&self, session: Option<&str>) -> Error {
         match session {
-            Some(name) => Error::EmptySession(name.into()),
+            Some(name) => Error::MissingSession(name.into()),
             None => Error::NoCheckpoints(self.workspace.root.clone()),
         }
     }

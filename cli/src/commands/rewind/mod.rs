@@ -62,7 +62,7 @@ pub fn rewind(context: &mut Context) -> Result<()> {
         context.with_progress(&workspace, || workspace.log(context.session.as_deref(), FIRST_TURNS))?;
     if newest.is_empty() {
         let no_history = Error::NoCheckpoints(workspace.root().into());
-        return Err(context.session.clone().map_or(no_history, Error::EmptySession).into());
+        return Err(context.session.clone().map_or(no_history, Error::MissingSession).into());
     }
     let (sender, events) = mpsc::channel();
     listen(&sender)?;
