@@ -4,8 +4,8 @@ mod support;
 
 mod basics;
 mod contract;
-mod known_faults;
 mod picker;
+mod restore;
 mod run_command;
 mod scan;
 mod stores;

@@ -3,7 +3,6 @@
 //! We hold `index.lock` as git would, but write our name in it, so that after a kill ours can be
 //! told from another's. Git edits a copy of the index, which then takes its place in one rename.
 
-use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,20 +10,18 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use super::command::{Git, failure, fields};
+use super::command::{Git, failure};
+use super::index_copy::IndexCopy;
+pub use super::index_copy::IndexEdits;
 use super::setup::{Location, Setup};
-use super::staged::{IndexEntry, SUBMODULE, Slot};
+use super::staged::{IndexEntry, SUBMODULE};
 use crate::content;
 use crate::db::Db;
 use crate::error::{Context, Error, Result};
-use crate::path::RelPath;
 use crate::sys::{self, Dir, path_of};
 
 const LOCK: &[u8] = b"index.lock";
 const INDEX: &[u8] = b"index";
-
-/// The new slots, by path.
-pub type IndexEdits = BTreeMap<RelPath, Slot>;
 
 impl IndexEntry {
     /// Whether it stands for content that git's object store must have.
@@ -140,7 +137,7 @@ impl<'a> IndexWriter<'a> {
         };
         let had_index = prepare().context("write", &scratch)?.is_some();
         self.return_blobs(db, edits, &scratch)?;
-        self.edit(&copy, &work_tree, edits)?;
+        IndexCopy { location: self.location, file: &copy, work_tree: &work_tree }.edit(edits)?;
         let install = || {
             let file = File::open(&copy)?;
             if had_index {
@@ -174,54 +171,6 @@ impl<'a> IndexWriter<'a> {
         Ok(())
     }
 
-    /// The work tree is an empty one, since git would run filters on files that it finds.
-    fn edit(&self, index: &Path, work_tree: &Path, edits: &IndexEdits) -> Result<()> {
-        let git = |words| {
-            Git::new(self.location.git_dir(), work_tree, words)
-                .env("GIT_INDEX_FILE", index)
-                .env("GIT_LITERAL_PATHSPECS", "1")
-        };
-        let edits: Vec<_> =
-            edits.iter().map(|(path, slot)| (self.location.prefix.join(path), slot)).collect();
-        let listing = git("ls-files -v -z").output()?;
-        let (mut removals, mut additions, mut intents) = (Vec::new(), Vec::new(), Vec::new());
-        for (path, slot) in &edits {
-            removals.extend(
-                [b"0 ", self.location.empty_blob().as_bytes(), b"\t", path.as_bytes(), b"\0"].concat(),
-            );
-            for entry in *slot {
-                if entry.intent_to_add {
-                    placeholder(work_tree, path, entry.mode)?;
-                    intents.extend([path.as_bytes(), b"\0"].concat());
-                } else {
-                    let head = format!("{:o} {} {}\t", entry.mode, entry.oid, entry.stage);
-                    additions.extend([head.as_bytes(), path.as_bytes(), b"\0"].concat());
-                }
-            }
-        }
-        git("update-index -z --index-info").input([removals, additions].concat()).output()?;
-        if !intents.is_empty() {
-            git("add --intent-to-add --force --sparse --pathspec-file-nul --pathspec-from-file=-")
-                .input(intents)
-                .output()?;
-        }
-        // A replaced entry loses its flags, and a sparse checkout would then show it as deleted.
-        let merged = edits.iter().filter(|(_, slot)| matches!(slot[..], [IndexEntry { stage: 0, .. }]));
-        let merged: HashSet<&[u8]> = merged.map(|(path, _)| path.as_bytes()).collect();
-        for (tags, words) in [
-            (b"Ss", "update-index -z --skip-worktree --stdin"),
-            (b"hs", "update-index -z --assume-unchanged --stdin"),
-        ] {
-            let flagged = fields(&listing)
-                .filter(|line| line.len() > 2 && tags.contains(&line[0]) && merged.contains(&line[2..]));
-            let paths: Vec<u8> = flagged.flat_map(|line| [&line[2..], b"\0"].concat()).collect();
-            if !paths.is_empty() {
-                git(words).input(paths).output()?;
-            }
-        }
-        Ok(())
-    }
-
     /// Puts the old index back if nobody can have changed it since, which needs no free space.
     pub fn put_back(&self) -> Result<bool> {
         let rename = || {
@@ -244,25 +193,4 @@ impl<'a> IndexWriter<'a> {
         }
         Ok(())
     }
-}
-
-/// Git records an intent to add only for a file that it can see.
-fn placeholder(work_tree: &Path, path: &RelPath, mode: u32) -> Result<()> {
-    if path.names().any(|name| name == "..") || path.as_bytes().starts_with(b"/") {
-        return Err(Error::damaged("a staged path leads out of its repository"));
-    }
-    let create = || {
-        let mut dir = Dir::open(work_tree)?;
-        let (parent, name) = path.split();
-        for name in parent.names() {
-            dir = dir.child(name).or_else(|_| dir.create_dir(name))?;
-        }
-        match mode {
-            0o120000 => dir.create_symlink(name, b"."),
-            _ => dir
-                .create_file(name)?
-                .set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777)),
-        }
-    };
-    create().context("write", work_tree)
 }

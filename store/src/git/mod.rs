@@ -7,6 +7,7 @@ mod cached;
 mod command;
 mod head;
 pub mod index;
+mod index_copy;
 mod setup;
 mod staged;
 mod tracked;

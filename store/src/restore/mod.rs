@@ -21,6 +21,9 @@ mod recover;
 mod swap;
 mod transaction;
 
+#[cfg(test)]
+mod forged;
+
 use std::path::Path;
 
 pub use files::Files;
