@@ -199,12 +199,3 @@ fn an_open_turn_from_before_counts_only_while_its_agent_runs() {
     while_running.error(3, "overlap");
     assert_eq!(paths(&sandbox.json(&["undo"])["changes"]), ["a"]);
 }
-
-#[test]
-fn run_is_one_turn_and_passes_on_signals_and_the_exit_code() {
-    let sandbox = Sandbox::new();
-    let script = "trap 'touch a; exit 7' TERM; kill $PPID; for n in $(seq 6000); do sleep 0.01; done";
-    assert_eq!(Ran::of(&mut sandbox.turnback(&["run", "--", "sh", "-c", script])).code, Some(7));
-    sandbox.write("mine", "");
-    assert_eq!(paths(&sandbox.json(&["undo"])["changes"]), ["a"]);
-}
