@@ -4,6 +4,7 @@ mod support;
 
 mod basics;
 mod contract;
+mod hosts;
 mod picker;
 mod restore;
 mod run_command;

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
 
+use crate::hosts;
+
 const AFTER_HELP: &str = "\
 An ID is any unique prefix of a checkpoint's id.
 
@@ -110,6 +112,17 @@ pub enum Command {
         /// Write it into this directory instead, with a page for each command
         dir: Option<PathBuf>,
     },
+    /// Check the store, the watcher, git and the agents, and say how to mend what is wrong
+    Doctor,
+    /// Make an agent take a checkpoint before every prompt
+    Install(hosts::install::Install),
+    /// Take turnback out of an agent again
+    Uninstall(hosts::install::Install),
+    /// Take a checkpoint for an agent, which runs this; always exits 0
+    Hook(hosts::hook::Hook),
+    /// Run by the extension for Pi and omp
+    #[command(hide = true, subcommand)]
+    Extension(hosts::extension::Request),
     /// Started by turnback itself
     #[command(hide = true)]
     Background { task: Task },

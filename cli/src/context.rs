@@ -43,7 +43,11 @@ impl Context {
             .root
             .as_ref()
             .map_or_else(|| home.find_root(&self.directory), |root| Ok(self.resolve(root)))?;
-        let workspace = Workspace::open(home, &root)?;
+        Ok(self.workspace_at(home, &root)?)
+    }
+
+    pub fn workspace_at(&mut self, home: Home, root: &Path) -> turnback_store::Result<Workspace> {
+        let workspace = Workspace::open(home, root)?;
         self.monitor = Some(workspace.monitor().clone());
         Ok(match std::env::current_exe() {
             Ok(program) => workspace.with_program(program),

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod context;
 mod failure;
+mod hosts;
 mod json;
 mod output;
 mod process;
@@ -22,7 +23,10 @@ fn main() -> ExitCode {
     process::prepare();
     let args = match Args::try_parse() {
         Ok(args) => args,
-        Err(error) => return Failure::Usage(error).report(args::asks_for_json()),
+        Err(error) => {
+            return hosts::hook::excuse(&error)
+                .unwrap_or_else(|| Failure::Usage(error).report(args::asks_for_json()));
+        }
     };
     let wants_json = args.global.json;
     let mut context = Context::new(args.global);

@@ -1,10 +1,11 @@
 //! One module for each group of commands.
 
 mod diff;
+mod doctor;
 mod log;
 mod manual;
 mod read;
-mod restore;
+pub mod restore;
 mod rewind;
 mod run;
 mod snapshot;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 use crate::args::Command;
 use crate::context::Context;
 use crate::failure::Result;
+use crate::hosts;
 
 pub fn run(command: Command, context: &mut Context) -> Result<ExitCode> {
     match command {
@@ -40,6 +42,11 @@ pub fn run(command: Command, context: &mut Context) -> Result<ExitCode> {
         Command::Stores { here } => stores::stores(here, context),
         Command::Completions { shell } => manual::completions(shell, context),
         Command::Man { dir } => manual::man(dir, context),
+        Command::Doctor => return doctor::doctor(context),
+        Command::Install(args) => hosts::install::install(args, context),
+        Command::Uninstall(args) => hosts::install::uninstall(args, context),
+        Command::Hook(args) => return Ok(hosts::hook::run(args, context)),
+        Command::Extension(request) => hosts::extension::answer(request, context),
         Command::Background { task } => watch::background(task, context),
     }
     .map(|()| ExitCode::SUCCESS)

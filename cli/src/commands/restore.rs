@@ -59,10 +59,11 @@ pub fn report(context: &mut Context, done: &Restored, verb: &str) -> io::Result<
     if context.json { context.out.json(&to_json(done)) } else { print(&mut context.out, done, verb) }
 }
 
-fn to_json(done: &Restored) -> Value {
+pub fn to_json(done: &Restored) -> Value {
     let mut object = json!({
         "safety": json::id(done.safety),
         "restored": json::id(done.restored),
+        "tree": done.tree.to_string(),
         "changes": json::changes(&done.changes),
         "skipped": json::skipped(&done.not_covered),
         "subjects": done.subjects.iter().map(json::checkpoint).collect::<Value>(),

@@ -28,6 +28,7 @@ pub fn run(Run { message, command: words }: Run, context: &mut Context) -> Resul
         session,
         message: message.unwrap_or_else(|| typed.clone()),
         ends_turn: false,
+        may_repeat: false,
         holder,
     };
     let begin = context.with_progress(&workspace, || workspace.snapshot(&options))?;

@@ -24,6 +24,7 @@ pub fn snapshot(args: args::Snapshot, context: &mut Context) -> Result<()> {
         message,
         ends_turn: args.end,
         holder: args.pid.and_then(Process::find),
+        ..SnapshotOptions::default()
     };
     let snapshot = context.with_progress(&workspace, || workspace.snapshot(&options))?;
     let out = &mut context.out;

@@ -5,6 +5,7 @@ mod overlap;
 mod prune;
 mod select;
 
+use std::mem::discriminant;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
@@ -81,6 +82,15 @@ impl<'a> History<'a> {
             .newest_first(session)?
             .filter(|found| !found.as_ref().is_ok_and(|it| it.kind() != CheckpointKind::Begin));
         Ok(begins.map(|begin| self.span(begin?)))
+    }
+
+    /// The newest checkpoint, if `draft` would only say the same again.
+    pub fn twin_of(&self, draft: &Draft) -> Result<Option<Checkpoint>> {
+        Ok(self.range(..)?.next_back().transpose()?.filter(|newest| {
+            discriminant(&newest.role) == discriminant(&draft.role)
+                && (&*newest.session, &*newest.message) == (draft.session, draft.message)
+                && newest.state == draft.state
+        }))
     }
 
     pub fn find(&self, prefix: &str) -> Result<Checkpoint> {

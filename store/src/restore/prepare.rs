@@ -15,7 +15,7 @@ use crate::content::Sink;
 use crate::error::{Context, Result};
 use crate::git::Repo;
 use crate::history::Action;
-use crate::object::Content;
+use crate::object::{Content, Id};
 use crate::path::RelPath;
 use crate::scope::{Look, Scope};
 use crate::state::{Skipped, State};
@@ -32,6 +32,12 @@ pub struct Prepared {
     pub restaged: Vec<RelPath>,
     pub merged: Vec<RelPath>,
     pub not_covered: Vec<Skipped>,
+}
+
+impl Prepared {
+    pub fn tree(&self) -> Id {
+        self.after.trees.files
+    }
 }
 
 impl Restorer<'_> {

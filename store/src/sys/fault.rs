@@ -46,6 +46,7 @@ pub fn step() -> io::Result<()> {
     }
     match kind.as_str() {
         "error" | "errors" => Err(rustix::io::Errno::IO.into()),
+        "panic" => panic!("injected panic"),
         "interrupt" => Ok(kill_process(getpid(), Signal::INT)?),
         "pause" => Ok(kill_process(getpid(), Signal::STOP)?),
         _ => {

@@ -87,10 +87,7 @@ impl Workspace {
                 }
                 let (seq, span) = (checkpoint.seq, history.span(checkpoint)?);
                 if span.begin.seq == seq {
-                    entries.push(LogEntry {
-                        count: store.db.view().records.get(store.root, seq.to_be_bytes())?,
-                        span,
-                    });
+                    entries.push(store.log_entry(span)?);
                 }
             }
             Ok(entries)
@@ -176,6 +173,10 @@ impl Workspace {
 }
 
 impl Opened<'_> {
+    pub(super) fn log_entry(&self, span: Span) -> Result<LogEntry> {
+        Ok(LogEntry { count: self.db.view().records.get(self.root, span.begin.seq.to_be_bytes())?, span })
+    }
+
     fn find_or_latest(&self, id: Option<&str>, session: Option<&str>) -> Result<Checkpoint> {
         let history = self.history();
         let latest =

@@ -4,6 +4,7 @@
 //! nothing is ever locked while a caller waits for a person or a pipe.
 
 mod background;
+mod follow;
 mod inspect;
 mod read;
 mod rewind;

@@ -13,7 +13,7 @@ use crate::scan::Scanned;
 use crate::state::{Skipped, State};
 use crate::tree;
 
-const SWEEP: Scan = Scan::Sweep("a restore always sweeps");
+pub(super) const SWEEP: Scan = Scan::Sweep("a restore always sweeps");
 
 /// Which turns to take back. The id of either end names a turn.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,8 @@ pub struct Restored {
     pub safety: Option<Id>,
     /// The checkpoint of everything as it is after. `None` in a dry run.
     pub restored: Option<Id>,
+    /// The tree that it leaves.
+    pub tree: Id,
     /// What it did to the worktree.
     pub changes: Vec<Change>,
     /// The paths whose staged state it changed.
@@ -172,7 +174,12 @@ impl Workspace {
 }
 
 /// The goal of reversing some spans, newest first. HEAD must match both ends of each.
-fn taking_back<'a>(action: Action, spans: &[&'a Span], now: &'a State, command: String) -> Goal<'a> {
+pub(super) fn taking_back<'a>(
+    action: Action,
+    spans: &[&'a Span],
+    now: &'a State,
+    command: String,
+) -> Goal<'a> {
     let noun = if action == Action::Undo { "turn" } else { "restore" };
     let ends = spans.iter().rev().flat_map(|span| {
         let moment =
@@ -191,7 +198,7 @@ impl Opened<'_> {
             || state.left_out(self.db, path)?.is_some())
     }
 
-    fn reach(
+    pub(super) fn reach(
         &self,
         goal: Goal,
         now: &Scanned,
@@ -204,7 +211,7 @@ impl Opened<'_> {
             Restorer { db, root, path, selection, monitor, options, now: &now.state, repos: &now.repos };
         let session = check_session(options.session.as_deref().unwrap_or(books.session))?;
         let mut prepared = restorer.prepare(&goal)?;
-        let (mut safety, mut restored) = (None, None);
+        let (mut safety, mut restored, tree) = (None, None, prepared.tree());
         if !options.dry_run {
             let (before, after) =
                 restorer.carry_out(&goal, &mut prepared, Bookkeeping { session, ..books })?;
@@ -212,6 +219,6 @@ impl Opened<'_> {
         }
         let (changes, restaged, merged, not_covered) =
             (Change::list(&prepared.differences), prepared.restaged, prepared.merged, prepared.not_covered);
-        Ok(Restored { safety, restored, changes, restaged, merged, not_covered, ..Restored::default() })
+        Ok(Restored { safety, restored, tree, changes, restaged, merged, not_covered, ..Restored::default() })
     }
 }

@@ -23,6 +23,9 @@ pub struct SnapshotOptions {
     pub ends_turn: bool,
     /// The process that works in this session. While it lives, its open turn counts as running.
     pub holder: Option<Process>,
+    /// For a caller that may be told of one event twice: if the root's newest checkpoint is just
+    /// what this one would be, it is returned instead.
+    pub may_repeat: bool,
 }
 
 /// A durable checkpoint, and how it was taken.
@@ -67,7 +70,9 @@ impl Workspace {
             let scanned = store.scan(Scan::Quick)?;
             let skipped = scanned.state.skipped(store.db)?;
             let draft = Draft { session, message, state: scanned.state, role, holder: options.holder };
-            let checkpoint = store.db.commit(|writer| history::append(writer, store.root, draft))?;
+            let twin = if options.may_repeat { store.history().twin_of(&draft)? } else { None };
+            let append = || store.db.commit(|writer| history::append(writer, store.root, draft));
+            let checkpoint = twin.map_or_else(append, Ok)?;
             Ok((Snapshot { checkpoint, method: scanned.method, skipped }, scanned.record))
         })?;
         self.start_background_work(&snapshot.method, &record);
