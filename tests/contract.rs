@@ -243,6 +243,6 @@ fn completions_and_manual_pages_cover_the_visible_commands() {
 
     assert!(sandbox.ok(&["man"]).contains(r"turnback\-rewind(1)"));
     sandbox.ok(&["man", "man1"]);
-    assert!(sandbox.read("man1/turnback-undo.1").contains(r"\-\-overwrite"));
+    assert!(sandbox.read("man1/turnback-undo.1").contains(r"[\-\- <PATH>...]"));
     assert!(!sandbox.root.join("man1/turnback-background.1").exists());
 }

@@ -8,6 +8,7 @@ use vt100::Color;
 
 use crate::support::{Ran, Sandbox, TURNBACK, Terminal};
 
+/// A key right after this one would read as Alt with that key, so wait for its effect.
 const ESCAPE: &str = "\x1b";
 
 fn turn(sandbox: &Sandbox, session: &str, prompt: &str, script: &str) {
@@ -51,10 +52,10 @@ fn it_lists_turns_with_a_coloured_diff_and_leaving_changes_nothing() {
     assert_eq!(colour_of(&terminal, "-apple"), Color::Idx(1));
     assert_eq!(colour_of(&terminal, "+blueberry"), Color::Idx(2));
     terminal.press("d").see("Changed since").see("+carrot");
-    terminal.press("?").see("undo only this turn").press(ESCAPE).see("q quit");
+    terminal.press("?").see("undo only this turn").see("Esc back").press(ESCAPE).see("q quit");
     // Pasted text is not keys, although it holds a restore and its confirmation.
     terminal.press("\x1b[200~r\r\r\x1b[201~k").see("Turn 2 of 3");
-    terminal.press("r").see("Would restore").press(ESCAPE).see("q quit");
+    terminal.press("r").see("Would restore").see("Esc back").press(ESCAPE).see("q quit");
     ends_well(terminal.press("q"));
     assert_eq!((sandbox.copy(), sandbox.json(&["log"])), (before, history));
 
@@ -118,6 +119,22 @@ fn the_store_is_free_while_it_waits_for_a_person() {
 }
 
 #[test]
+fn it_answers_keys_while_the_store_is_busy_and_ctrl_c_calls_a_restore_off() {
+    let sandbox = three_turns(Sandbox::new());
+    let before = sandbox.copy();
+    let mut terminal = open(&sandbox);
+    terminal.see("+2 -2  pi").press("G").see("+blueberry").press("r").see("Plan: 4 changes");
+    let lock = std::fs::File::open(sandbox.sh("find $HOME -name lock").trim()).unwrap();
+    lock.lock().unwrap();
+    terminal.press("\r").see("Ctrl-C rolls back").press("\x03");
+    terminal.until("the terminal", |terminal| terminal.is_given_back());
+    lock.unlock().unwrap();
+    assert_eq!(terminal.wait().code(), Some(1));
+    assert!(terminal.text().contains("interrupted"), "{}", terminal.text());
+    assert_eq!(sandbox.copy(), before);
+}
+
+#[test]
 fn prompts_names_and_content_stay_text_and_wide_ones_keep_the_layout() {
     let sandbox = Sandbox::new();
     let attack = "\x1b]0;owned\x07\x1b[2J\u{9b}1m";
@@ -138,11 +155,17 @@ fn prompts_names_and_content_stay_text_and_wide_ones_keep_the_layout() {
         .see("+漢字漢字")
         .see(r"+    end\r")
         .see("+3 -0");
-    for row in 1..28 {
-        let edge = |column| terminal.screen().cell(row, column).unwrap().contents();
-        assert!(edge(44) == "┃" && "│┐┘".contains(edge(109)) && !edge(109).is_empty(), "{}", terminal.text());
-    }
-    terminal.press("p").see("Prompt").see("日本語の長い指示🎉日本語").press(ESCAPE).see("q quit");
+    terminal.until("straight edges", |terminal| {
+        let edge = |row, column| terminal.screen().cell(row, column).unwrap().contents();
+        (1..28).all(|row| edge(row, 44) == "┃" && ["│", "┐", "┘"].contains(&edge(row, 109)))
+    });
+    terminal
+        .press("p")
+        .see("Prompt")
+        .see("日本語の長い指示🎉日本語")
+        .see("Esc back")
+        .press(ESCAPE)
+        .see("q quit");
     ends_well(terminal.press("u").see("Would undo turn").press("\r"));
     let written = String::from_utf8_lossy(&terminal.written);
     assert!(!["\x1b]", "\x07", "\u{9b}"].iter().any(|control| written.contains(control)));

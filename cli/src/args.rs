@@ -13,6 +13,10 @@ An ID is any unique prefix of a checkpoint's id.
 Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused for safety with nothing changed.";
 
 /// Checkpoints a working directory before every prompt to a coding agent, and takes turns back.
+///
+/// Set it up in your agent with `turnback install HOST`, or wrap any command in `turnback run`. Then
+/// `turnback undo` takes back the last turn, and `turnback rewind` lets you pick one. There is no
+/// `init`, and checkpoints are kept outside the project.
 #[derive(Debug, Parser)]
 #[command(name = "turnback", version, after_help = AFTER_HELP)]
 pub struct Args {

@@ -85,11 +85,7 @@ impl<W: Write> Output<W> {
     pub fn list<T: Display>(&mut self, items: Vec<T>) -> io::Result<()> {
         let shown = if self.is_terminal && items.len() > SHORT_LIST + 1 { SHORT_LIST } else { items.len() };
         items[..shown].iter().try_for_each(|item| writeln!(self, "  {item}"))?;
-        if shown < items.len() {
-            writeln!(self, "  and {} more (pipe the output to see all)", items.len() - shown)
-        } else {
-            Ok(())
-        }
+        if shown < items.len() { writeln!(self, "  and {} more", items.len() - shown) } else { Ok(()) }
     }
 
     pub fn changes(&mut self, changes: &[Change]) -> io::Result<()> {

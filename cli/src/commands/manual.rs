@@ -25,19 +25,28 @@ pub fn completions(shell: Shell, context: &mut Context) -> Result<()> {
 }
 
 pub fn man(dir: Option<PathBuf>, context: &mut Context) -> Result<()> {
+    let mut command = Args::command().disable_help_subcommand(true);
+    command.build();
+    let command = with_synopsis(command);
     let Some(dir) = dir else {
         let mut page = Vec::new();
-        clap_mangen::Man::new(Args::command().disable_help_subcommand(true)).render(&mut page)?;
+        clap_mangen::Man::new(command).render(&mut page)?;
         return print(&page, context);
     };
     let path = context.resolve(&dir);
     std::fs::create_dir_all(&path)
-        .and_then(|()| clap_mangen::generate_to(Args::command(), &path))
+        .and_then(|()| clap_mangen::generate_to(command, &path))
         .map_err(|source| Error::Io { action: "write manual pages into", path, source })?;
     if context.json {
         return Ok(context.out.json(&json!({ "dir": dir.to_string_lossy() }))?);
     }
     Ok(writeln!(context.out, "Wrote the manual pages to {}", Printable::path(&dir))?)
+}
+
+/// The generator's own synopsis leaves out the `--` before paths, so give it the one from `--help`.
+fn with_synopsis(mut command: Command) -> Command {
+    let usage = command.render_usage().to_string();
+    command.override_usage(usage.trim_start_matches("Usage: ").to_owned()).mut_subcommands(with_synopsis)
 }
 
 fn print(text: &[u8], context: &mut Context) -> Result<()> {

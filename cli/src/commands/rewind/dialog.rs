@@ -5,7 +5,7 @@ use turnback_store::{Checkpoint, Error, LogEntry, Restored, Result};
 
 use super::work::{Action, Request};
 use crate::commands::restore;
-use crate::output::{Output, local_time};
+use crate::output::{Output, local_time, plural};
 
 const HELP: &str = "\
 ↑ ↓  j k    move; also PgUp, PgDn, Home and End
@@ -25,7 +25,7 @@ r, R and u show their plan first, and keep to the chosen files if there are any.
 `turnback redo` takes them back.";
 
 pub struct Dialog {
-    pub title: &'static str,
+    pub title: String,
     pub text: String,
     pub choices: Vec<Choice>,
     pub row: usize,
@@ -45,9 +45,9 @@ pub enum Step {
 }
 
 impl Dialog {
-    fn new(title: &'static str, text: String, mut choices: Vec<Choice>) -> Self {
+    fn new(title: &str, text: String, mut choices: Vec<Choice>) -> Self {
         choices.push(Choice { key: KeyCode::Esc, label: "back", step: Step::Back });
-        Self { title, text, choices, row: 0 }
+        Self { title: title.into(), text, choices, row: 0 }
     }
 
     pub fn help() -> Self {
@@ -70,7 +70,11 @@ impl Dialog {
             Ok(plan) => {
                 let text = Output::text(|out| restore::print(out, plan, request.verb()));
                 let step = Step::Ask(Request { is_dry_run: false, ..request });
-                Self::new("Plan", text, vec![Choice { key: KeyCode::Enter, label: "go ahead", step }])
+                Self::new(
+                    &format!("Plan: {}", plural(plan.changes.len(), "change")),
+                    text,
+                    vec![Choice { key: KeyCode::Enter, label: "go ahead", step }],
+                )
             }
             Err(error) if error.is_refusal() => {
                 Self::new("Refused", error.to_string(), ways_forward(request, error))

@@ -68,8 +68,11 @@ pub fn rewind(context: &mut Context) -> Result<()> {
     listen(&sender)?;
     let app = App::new(newest, context.session.clone(), workspace.monitor().clone());
     let mut picker = Picker { app, workspace, sender, events, running: None };
-    let signal = picker.interact();
-    picker.stop_restore();
+    let mut screen = Screen::take()?;
+    let signal = picker.interact(&mut screen);
+    picker.workspace.monitor().stop_flag().store(true, Ordering::Relaxed);
+    drop(screen);
+    picker.await_restore();
     match picker.app.result {
         Some((request, result)) => Ok(restore::report(context, &result?, request.verb())?),
         None => match signal? {
@@ -93,16 +96,14 @@ fn listen(sender: &Sender<Event>) -> io::Result<()> {
 }
 
 impl Picker {
-    /// Returns the signal that ended it, if one did. The terminal is back as it was by then.
-    fn interact(&mut self) -> io::Result<Option<i32>> {
-        let mut screen = Screen::take()?;
+    /// Returns the signal that ended it, if one did.
+    fn interact(&mut self, screen: &mut Screen) -> io::Result<Option<i32>> {
         // crossterm does not notice that a terminal has gone, and a hang-up may be ignored.
         while io::stdin().is_terminal() {
             // Stopping with the store locked would hold up every agent's next prompt.
             if self.app.wish == Wish::Suspend && self.running.is_none() {
-                drop(screen);
-                process::suspend();
-                (screen, self.app.wish) = (Screen::take()?, Wish::Stay);
+                screen.lend(process::suspend)?;
+                self.app.wish = Wish::Stay;
             }
             screen.draw(|frame| view::draw(frame, &mut self.app))?;
             self.start_job();
@@ -143,9 +144,8 @@ impl Picker {
     }
 
     /// Lets a restore that is under way roll back. A further signal leaves that to the next command.
-    fn stop_restore(&mut self) {
+    fn await_restore(&mut self) {
         while matches!(&self.running, Some(Job::Act(request)) if !request.is_dry_run) {
-            self.workspace.monitor().stop_flag().store(true, Ordering::Relaxed);
             match self.events.recv() {
                 Ok(Event::Finished(Ok(Outcome::Acted(request, result)))) => {
                     (self.running, self.app.result) = (None, Some((request, result)));

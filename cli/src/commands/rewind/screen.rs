@@ -43,13 +43,17 @@ impl Screen {
                 print(panic);
             }));
         });
-        let backend = CrosstermBackend::new(BufWriter::with_capacity(64 << 10, stream()));
         let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let screen = Self { terminal: ManuallyDrop::new(Terminal::new(backend)?), has_colour };
-        terminal::enable_raw_mode()?;
-        // Without brackets, pasted text would be taken for keys.
-        execute!(stream(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste)?;
-        Ok(screen)
+        let screen = Self { terminal: blank_terminal()?, has_colour };
+        enter().map(|()| screen)
+    }
+
+    /// Gives the terminal back while `work` runs.
+    pub fn lend(&mut self, work: impl FnOnce()) -> io::Result<()> {
+        give_back();
+        work();
+        self.terminal = blank_terminal()?;
+        enter()
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
@@ -70,6 +74,16 @@ impl Drop for Screen {
     fn drop(&mut self) {
         give_back();
     }
+}
+
+fn blank_terminal() -> io::Result<ManuallyDrop<Terminal<Backend>>> {
+    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, stream()))).map(ManuallyDrop::new)
+}
+
+fn enter() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    // Without brackets, pasted text would be taken for keys.
+    execute!(stream(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste)
 }
 
 /// Either step fails only if the terminal has gone.
