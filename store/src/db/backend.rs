@@ -31,6 +31,8 @@ struct Shared {
     writes: Writes,
     overlay: RwLock<Overlay>,
     written: AtomicU64,
+    /// Nothing has changed since this process last synced. A killed one may have left anything.
+    is_synced: AtomicBool,
     sealed: AtomicBool,
 }
 
@@ -42,8 +44,8 @@ struct Overlay {
 
 impl Backend {
     pub fn new(file: File, writes: Writes) -> Self {
-        let (overlay, written, sealed) = Default::default();
-        Self(Arc::new(Shared { file: Arc::new(file), writes, overlay, written, sealed }))
+        let (overlay, written, is_synced, sealed) = Default::default();
+        Self(Arc::new(Shared { file: Arc::new(file), writes, overlay, written, is_synced, sealed }))
     }
 
     pub fn bytes_written(&self) -> u64 {
@@ -56,7 +58,16 @@ impl Backend {
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        fault::sync(&self.0.file)
+        if self.0.is_synced.swap(true, Relaxed) {
+            return Ok(());
+        }
+        fault::sync(&self.0.file).inspect_err(|_| self.0.is_synced.store(false, Relaxed))
+    }
+
+    /// To open a file that was not closed, redb writes and syncs the header that it has, twice.
+    fn has_header(&self, header: &[u8]) -> bool {
+        let mut stored = vec![0; header.len()];
+        self.0.file.read_exact_at(&mut stored, 0).is_ok() && stored == header
     }
 
     fn writes(&self) -> io::Result<Writes> {
@@ -98,6 +109,7 @@ impl StorageBackend for Backend {
         } else {
             fault::step()?;
             self.0.file.set_len(len)?;
+            self.0.is_synced.store(false, Relaxed);
         }
         Ok(())
     }
@@ -112,9 +124,10 @@ impl StorageBackend for Backend {
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
         if self.writes()? == Writes::Memory {
             self.0.overlay.write().patches.push((offset, data.to_vec()));
-        } else {
+        } else if offset > 0 || !self.has_header(data) {
             self.0.written.fetch_add(data.len() as u64, Relaxed);
             fault::write(&self.0.file, offset, data)?;
+            self.0.is_synced.store(false, Relaxed);
         }
         Ok(())
     }

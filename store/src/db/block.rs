@@ -5,12 +5,12 @@ use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe::{CParameter, Strategy};
 
 use super::record::{Record, Tag};
 use crate::error::{Error, Result};
 use crate::object::Kind;
 
-const LEVEL: i32 = 2;
 const FRAME: usize = 5;
 
 /// No block is larger, compressed or not. It bounds what reading a damaged one can allocate.
@@ -64,11 +64,22 @@ pub fn object_at(plain: &[u8], offset: usize) -> Option<(Kind, &[u8], usize)> {
     Some((Kind::from_byte(kind)?, object, offset + FRAME + object.len()))
 }
 
+/// Between zstd's levels 1 and 2, whatever the block's size. Compression is most of a first snapshot.
+const EFFORT: [CParameter; 3] =
+    [CParameter::Strategy(Strategy::ZSTD_fast), CParameter::HashLog(15), CParameter::MinMatch(6)];
+
 pub fn compress(plain: &[u8]) -> Result<Vec<u8>> {
     thread_local! {
-        static COMPRESSOR: RefCell<Compressor<'static>> = Compressor::new(LEVEL).expect("the level is valid").into();
+        static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
     }
-    COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(plain)).map_err(Error::Storage)
+    // Pages are mostly hashes, on which entropy coding is wasted; a negative level leaves it out.
+    let level = if plain.first() == Some(&(Kind::Chunk as u8)) { 1 } else { -1 };
+    let compress = |compressor: &mut Compressor| {
+        compressor.set_compression_level(level)?;
+        EFFORT.into_iter().try_for_each(|parameter| compressor.set_parameter(parameter))?;
+        compressor.compress(plain)
+    };
+    COMPRESSOR.with_borrow_mut(compress).map_err(Error::Storage)
 }
 
 pub fn decompress(packed: &[u8], plain_len: usize) -> Result<Vec<u8>> {

@@ -157,6 +157,13 @@ impl Db {
         self.publish(|_| Ok(()))
     }
 
+    /// Runs `work`, and meanwhile compresses the chunks put so far. The caller may hold no lock
+    /// that one of rayon's jobs takes.
+    pub fn while_packing<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let (value, packed) = rayon::join(work, || self.packer.close_chunks());
+        packed.and(value)
+    }
+
     fn transact<T>(&self, durability: Durability, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let mut saved = self.saved.lock();
         let mut packed = self.packer.finish()?;

@@ -20,7 +20,7 @@ use crate::object::{Id, Kind};
 
 /// Reading one object decompresses its whole block. Pages are read far more often than chunks.
 const CHUNK_BLOCK: usize = 256 << 10;
-const PAGE_BLOCK: usize = 16 << 10;
+const PAGE_BLOCK: usize = 8 << 10;
 
 /// Less than this goes into the main database, which spares an ordinary prompt a second file.
 const MIN_SEGMENT: usize = 2 << 20;
@@ -62,7 +62,7 @@ struct Output {
 pub struct Packer {
     layout: Layout,
     /// For each thread, a block of chunks and a block of everything else.
-    open: Vec<Mutex<[OpenBlock; 2]>>,
+    open: Vec<[Mutex<OpenBlock>; 2]>,
     pending: Mutex<HashSet<Id>>,
     output: Mutex<Output>,
     last_block: AtomicU64,
@@ -75,7 +75,7 @@ impl Packer {
         let packed = Packed { last_segment: counters.segment, ..Packed::default() };
         Self {
             layout,
-            open: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
+            open: (0..rayon::current_num_threads()).map(|_| Default::default()).collect(),
             pending: Mutex::default(),
             output: Mutex::new(Output { packed, writer: None, made_segments: false }),
             last_block: counters.block.into(),
@@ -87,25 +87,28 @@ impl Packer {
         if object.len() > MAX_BLOCK / 2 {
             return Err(Error::Storage(std::io::ErrorKind::FileTooLarge.into()));
         }
+        let [chunks, others] = &self.open[rayon::current_thread_index().unwrap_or(0) % self.open.len()];
+        let (open, limit) = if kind == Kind::Chunk { (chunks, CHUNK_BLOCK) } else { (others, PAGE_BLOCK) };
         // Locked before the id becomes pending, so that `finish` cannot miss an object which
         // another thread has already passed over as a duplicate.
-        let mut blocks = self.open[rayon::current_thread_index().unwrap_or(0) % self.open.len()].lock();
+        let open = &mut *open.lock();
         if !self.pending.lock().insert(id) {
             return Ok(());
         }
-        let (open, limit) =
-            if kind == Kind::Chunk { (&mut blocks[0], CHUNK_BLOCK) } else { (&mut blocks[1], PAGE_BLOCK) };
         open.objects.push((id, open.plain.len()));
         block::push(&mut open.plain, kind, object);
         if open.plain.len() >= limit { self.guarded(|| self.close(open)) } else { Ok(()) }
     }
 
+    /// Compresses the chunks so far, which spares [`Self::finish`] most of its work.
+    pub fn close_chunks(&self) -> Result<()> {
+        self.open.iter().try_for_each(|[chunks, _]| self.guarded(|| self.close(&mut chunks.lock())))
+    }
+
     /// Closes every block, and returns once the new segments are durable.
     pub fn finish(&self) -> Result<Packed> {
         self.guarded(|| {
-            for blocks in &self.open {
-                blocks.lock().iter_mut().try_for_each(|open| self.close(open))?;
-            }
+            self.open.iter().flatten().try_for_each(|open| self.close(&mut open.lock()))?;
             let mut output = self.output.lock();
             if output.packed.loose.len() >= MIN_SEGMENT {
                 self.start_segment(&mut output)?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// What an object's bytes mean. Each kind hashes under its own key, so ids of two kinds never meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ impl Kind {
 }
 
 /// A BLAKE3 hash that names a checkpoint, a tree or a piece of a file.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub(crate) [u8; 32]);
 
 impl Id {
@@ -48,6 +48,19 @@ impl Id {
     /// The first ten hex digits, which is how people see and type an id.
     pub fn short(&self) -> String {
         self.to_string()[..10].to_owned()
+    }
+}
+
+// As a byte string, since serde would take an array through the decoder a byte at a time.
+impl Serialize for Id {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer)?.try_into().map(Self).map_err(de::Error::custom)
     }
 }
 

@@ -173,5 +173,6 @@ pub fn is_git_name(name: &[u8]) -> bool {
 
 /// One name in 64 has rank 1 or more, one in 4,096 rank 2 or more, and so on.
 pub fn rank(name: &[u8]) -> u8 {
-    (Id::hash(name).number().leading_zeros() / 6) as u8
+    // A CRC is linear, so without the product numbered names would get their ranks in patterns.
+    (crc32fast::hash(name).wrapping_mul(0x9e37_79b1).leading_zeros() / 6) as u8
 }

@@ -117,14 +117,14 @@ impl<'a> Ledger<'a> {
         self.db.commit(|writer| self.write(writer, rows, &record))
     }
 
-    /// Applies all that is pending. It lasts once the caller commits.
+    /// Applies all that is pending, once the walk is over. It lasts once the caller commits.
     pub fn publish(
         &self,
         is_finished: bool,
         also: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<ScanRecord> {
+        let rows = self.db.while_packing(|| self.apply_to_trees(&mut self.record.lock()))?;
         let mut record = self.record.lock();
-        let rows = self.apply_to_trees(&mut record)?;
         record.is_finished = is_finished;
         self.db.publish(|writer| self.write(writer, rows, &record).and_then(|()| also(writer)))?;
         Ok(record.clone())

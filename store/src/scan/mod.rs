@@ -153,7 +153,7 @@ impl Scanner<'_> {
         Ok(())
     }
 
-    /// Git is slow to read a large index, so it does that while the files are walked.
+    /// Git is slow to read a large index, so it does that while the files are walked and stored.
     fn walk_beside_git(
         &self,
         ledger: &Ledger,
@@ -167,6 +167,9 @@ impl Scanner<'_> {
             let asking: Vec<_> =
                 stale.into_iter().map(|repo| sys::spawn_deep(threads, || repos.refresh(repo))).collect();
             let outcome = self.walk(ledger, repos, scope, trust)?;
+            if !asking.is_empty() {
+                ledger.publish(false, |_| Ok(()))?;
+            }
             let asked = asking.into_iter().map(|thread| sys::joined(thread.join()));
             Ok((
                 outcome,

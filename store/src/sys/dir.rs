@@ -83,8 +83,9 @@ impl Dir {
     }
 
     pub fn read(&self, name: &[u8]) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.open_file(name)?.read_to_end(&mut bytes)?;
+        let mut bytes = Vec::with_capacity(4096);
+        // A bare `File` would first ask for its size and position, which doubles the calls.
+        self.open_file(name)?.take(u64::MAX).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 

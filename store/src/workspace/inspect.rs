@@ -1,5 +1,7 @@
 //! Looking at the history, and at what changed.
 
+use std::time::{Duration, Instant};
+
 use rayon::prelude::*;
 
 use super::background::WORTH_WATCHING;
@@ -12,6 +14,8 @@ use crate::object::Id;
 use crate::path::RelPath;
 use crate::settings::Watch;
 use crate::state::{Skipped, State};
+
+const WORTH_KEEPING: Duration = Duration::from_millis(20);
 
 /// A checkpoint, and the turn that it belongs to.
 #[derive(Clone, Debug)]
@@ -130,7 +134,7 @@ impl Workspace {
             return Ok(());
         }
         self.with_store(Access::Write, |store| {
-            let now = store.scan_and_keep(Scan::Quick)?.state;
+            let now = store.look()?;
             let count =
                 |entry: &LogEntry| diff::count(store.db, &entry.span.begin.state.changes(store.db, &now)?);
             open.into_iter().try_for_each(|entry| count(entry).map(|count| entry.count = Some(count)))
@@ -140,8 +144,7 @@ impl Workspace {
     /// What has changed since the latest checkpoint of one session or of all.
     pub fn status(&self, session: Option<&str>) -> Result<WorktreeStatus> {
         self.with_store(Access::Write, |store| {
-            let (since, now) =
-                (store.find_or_latest(None, session)?, store.scan_and_keep(Scan::Quick)?.state);
+            let (since, now) = (store.find_or_latest(None, session)?, store.look()?);
             let changes = Change::list(&since.state.changes(store.db, &now)?);
             Ok(WorktreeStatus { since, changes, skipped: now.skipped(store.db)? })
         })
@@ -166,8 +169,7 @@ impl Workspace {
             let done = end.map(|end| patches(store, &begin.state, &end.state)).transpose()?;
             Ok((begin, done))
         })?;
-        let against_worktree =
-            |store: &Opened| patches(store, &begin.state, &store.scan_and_keep(Scan::Quick)?.state);
+        let against_worktree = |store: &Opened| patches(store, &begin.state, &store.look()?);
         done.map_or_else(|| self.with_store(Access::Write, against_worktree), Ok)
     }
 }
@@ -175,6 +177,13 @@ impl Workspace {
 impl Opened<'_> {
     pub(super) fn log_entry(&self, span: Span) -> Result<LogEntry> {
         Ok(LogEntry { count: self.db.view().records.get(self.root, span.begin.seq.to_be_bytes())?, span })
+    }
+
+    /// The worktree as it is now. The scan is kept only if repeating it could cost more than a commit.
+    fn look(&self) -> Result<State> {
+        let start = Instant::now();
+        let state = self.scan(Scan::Quick)?.state;
+        if start.elapsed() > WORTH_KEEPING { self.db.commit(|_| Ok(state)) } else { Ok(state) }
     }
 
     fn find_or_latest(&self, id: Option<&str>, session: Option<&str>) -> Result<Checkpoint> {
