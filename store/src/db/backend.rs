@@ -31,7 +31,7 @@ struct Shared {
     writes: Writes,
     overlay: RwLock<Overlay>,
     written: AtomicU64,
-    /// Nothing has changed since this process last synced. A killed one may have left anything.
+    /// All that the file holds is known to be durable.
     is_synced: AtomicBool,
     sealed: AtomicBool,
 }
@@ -55,6 +55,14 @@ impl Backend {
     /// Fails every later write, which leaves the file as a kill would.
     pub fn seal(&self) {
         self.0.sealed.store(true, Relaxed);
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.0.is_synced.load(Relaxed)
+    }
+
+    pub fn assume_synced(&self) {
+        self.0.is_synced.store(true, Relaxed);
     }
 
     pub fn sync(&self) -> io::Result<()> {

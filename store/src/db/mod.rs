@@ -90,7 +90,7 @@ pub struct Db {
     backend: Backend,
     database: Database,
     // Last, so that it is released after everything else has been closed.
-    _lock: File,
+    lock: File,
 }
 
 impl Db {
@@ -115,6 +115,9 @@ impl Db {
         let file = file.ok_or_else(|| Error::damaged("its main database is missing"))?;
         let backend =
             Backend::new(file, if access == Access::Write { Writes::Durable } else { Writes::Memory });
+        if access == Access::Write && take_synced_mark(&lock).context("lock", &layout.dir)? {
+            backend.assume_synced();
+        }
         let database = Builder::new().set_cache_size(CACHE_SIZE).create_with_backend(backend.clone())?;
         let view = View::of(&database)?;
         let counters: Counters = view.records.get(RootId::STORE, b"")?.unwrap_or_default();
@@ -133,7 +136,7 @@ impl Db {
             saved: Mutex::new((counters, damage)),
             backend,
             database,
-            _lock: lock,
+            lock,
         })
     }
 
@@ -239,8 +242,19 @@ impl Drop for Db {
     fn drop(&mut self) {
         if self.backend.bytes_written() < TRIM_AFTER {
             self.backend.seal();
+            if self.backend.is_synced() {
+                // Without the mark, the next writer only syncs once more.
+                let _ = self.lock.set_len(1);
+            }
         }
     }
+}
+
+/// A writer that was killed may have left a commit that can be read but is not yet durable, so redb
+/// syncs before it builds on one. A lock file of length 1 says that the last writer left none.
+fn take_synced_mark(lock: &File) -> std::io::Result<bool> {
+    let is_marked = lock.metadata()?.len() == 1;
+    lock.set_len(0).map(|()| is_marked)
 }
 
 /// Makes an empty main database, which takes its name only when it is whole.

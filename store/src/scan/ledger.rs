@@ -19,7 +19,7 @@ use crate::path::RelPath;
 use crate::rules::{GIT, IGNORE_FILE};
 use crate::state::Trees;
 use crate::sys::fault;
-use crate::tree::{Edit, Edits};
+use crate::tree::{Edit, Edits, Threads};
 use crate::watch::Token;
 
 const SAVE_EVERY: Duration = Duration::from_secs(4);
@@ -112,7 +112,7 @@ impl<'a> Ledger<'a> {
             is_due.then(|| self.record.try_lock()).flatten()
         };
         let Some(mut record) = record else { return Ok(()) };
-        let rows = self.apply_to_trees(&mut record)?;
+        let rows = self.apply_to_trees(&mut record, Threads::One)?;
         record.is_finished = false;
         self.db.commit(|writer| self.write(writer, rows, &record))
     }
@@ -123,14 +123,18 @@ impl<'a> Ledger<'a> {
         is_finished: bool,
         also: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<ScanRecord> {
-        let rows = self.db.while_packing(|| self.apply_to_trees(&mut self.record.lock()))?;
+        let rows = self.db.while_packing(|| self.apply_to_trees(&mut self.record.lock(), Threads::All))?;
         let mut record = self.record.lock();
         record.is_finished = is_finished;
         self.db.publish(|writer| self.write(writer, rows, &record).and_then(|()| also(writer)))?;
         Ok(record.clone())
     }
 
-    fn apply_to_trees(&self, record: &mut ScanRecord) -> Result<BTreeMap<RelPath, DirChanges>> {
+    fn apply_to_trees(
+        &self,
+        record: &mut ScanRecord,
+        threads: Threads,
+    ) -> Result<BTreeMap<RelPath, DirChanges>> {
         let mut dirs = mem::take(&mut *self.pending.lock()).dirs;
         let mut edits: [Edits; 5] = Default::default();
         for (dir, changes) in &mut dirs {
@@ -155,7 +159,7 @@ impl<'a> Ledger<'a> {
         }
         let Trees { files, ignored, skipped, rules } = &mut record.trees;
         for (tree, edits) in [files, ignored, skipped, rules, &mut record.unwatched].into_iter().zip(edits) {
-            *tree = edits.apply(self.db, *tree)?;
+            *tree = edits.apply_on(threads, self.db, *tree)?;
         }
         Ok(dirs)
     }

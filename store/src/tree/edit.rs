@@ -4,12 +4,14 @@
 
 use std::collections::BTreeMap;
 use std::iter::Peekable;
+use std::mem::take;
 
 use bstr::{BStr, BString};
+use rayon::prelude::*;
 
-use super::{Piece, expand, open};
+use super::{Piece, expand, find, open};
 use crate::db::Db;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::object::{Child, Entry, Id, Kind, Node, Page, codec, rank};
 use crate::path::RelPath;
 
@@ -26,6 +28,19 @@ pub enum Edit {
     MakeDir(u16),
 }
 
+impl Edit {
+    fn applied_to(self, old: Option<Node>) -> Option<Node> {
+        match self {
+            Self::Keep => old,
+            Self::Remove => None,
+            Self::Put(node) => Some(node),
+            Self::MakeDir(mode) => {
+                Some(Node::Dir { mode, tree: old.and_then(|old| old.tree()).unwrap_or(Id::EMPTY) })
+            }
+        }
+    }
+}
+
 impl From<Option<Node>> for Edit {
     fn from(node: Option<Node>) -> Self {
         match node {
@@ -34,6 +49,13 @@ impl From<Option<Node>> for Edit {
             Some(node) => Self::Put(node),
         }
     }
+}
+
+/// Whether directories are edited side by side. Then the caller may hold no lock that a job takes.
+#[derive(Clone, Copy)]
+pub enum Threads {
+    One,
+    All,
 }
 
 /// Edits by name. A name's own edit applies before those below it.
@@ -59,8 +81,23 @@ impl Edits {
 
     /// Stores the edited tree, and returns its id. It calls no rayon, so it may hold a lock.
     pub fn apply(self, db: &Db, tree: Id) -> Result<Id> {
+        self.apply_on(Threads::One, db, tree)
+    }
+
+    pub fn apply_on(mut self, threads: Threads, db: &Db, tree: Id) -> Result<Id> {
         if self.0.is_empty() {
             return Ok(tree);
+        }
+        let settle = |(name, (edit, below)): (&BString, &mut (Edit, Self))| {
+            let node = take(edit).applied_to(find(db, tree, name.as_ref())?);
+            let inside = node.as_ref().and_then(Node::tree).unwrap_or(Id::EMPTY);
+            *edit = put_with(node, take(below).apply_on(threads, db, inside)?);
+            Ok::<_, Error>(())
+        };
+        let dirs: Vec<_> = self.0.iter_mut().filter(|(_, (_, below))| !below.0.is_empty()).collect();
+        match threads {
+            Threads::All if dirs.len() > 1 => dirs.into_par_iter().try_for_each(settle)?,
+            _ => dirs.into_iter().try_for_each(settle)?,
         }
         let mut editor = Editor { db, queue: self.0.into_iter().peekable(), done: Vec::new() };
         editor.edit(open(db, tree)?, None)?;
@@ -68,6 +105,17 @@ impl Edits {
     }
 }
 
+/// The edit that leaves `node` with `tree` below it.
+fn put_with(node: Option<Node>, tree: Id) -> Edit {
+    match node {
+        Some(Node::Dir { mode, .. }) if mode != IMPLIED => Edit::Put(Node::Dir { mode, tree }),
+        _ if tree != Id::EMPTY => Edit::Put(Node::Dir { mode: IMPLIED, tree }),
+        Some(Node::Dir { .. }) | None => Edit::Remove,
+        Some(leaf) => Edit::Put(leaf),
+    }
+}
+
+/// Rewrites one directory, once those below it are settled.
 struct Editor<'a> {
     db: &'a Db,
     queue: Queue,
@@ -92,7 +140,7 @@ impl Editor<'_> {
                 Piece::Entry(entry) => {
                     self.insert_before(Some(entry.name.as_ref()))?;
                     match self.queue.next_if(|(name, _)| *name == entry.name) {
-                        Some((name, edits)) => self.edit_entry(name, Some(entry.node), edits)?,
+                        Some((name, (edit, _))) => self.edit_entry(name, Some(entry.node), edit)?,
                         None => self.push(Piece::Entry(entry))?,
                     }
                 }
@@ -102,29 +150,14 @@ impl Editor<'_> {
     }
 
     fn insert_before(&mut self, end: Option<&BStr>) -> Result<()> {
-        while let Some((name, edits)) = self.queue.next_if(|(name, _)| end.is_none_or(|end| name < end)) {
-            self.edit_entry(name, None, edits)?;
+        while let Some((name, (edit, _))) = self.queue.next_if(|(name, _)| end.is_none_or(|end| name < end)) {
+            self.edit_entry(name, None, edit)?;
         }
         Ok(())
     }
 
-    fn edit_entry(&mut self, name: BString, old: Option<Node>, (edit, below): (Edit, Edits)) -> Result<()> {
-        let node = match edit {
-            Edit::Keep => old,
-            Edit::Remove => None,
-            Edit::Put(node) => Some(node),
-            Edit::MakeDir(mode) => {
-                Some(Node::Dir { mode, tree: old.and_then(|old| old.tree()).unwrap_or(Id::EMPTY) })
-            }
-        };
-        let tree = below.apply(self.db, node.as_ref().and_then(Node::tree).unwrap_or(Id::EMPTY))?;
-        let node = match node {
-            Some(Node::Dir { mode, .. }) if mode != IMPLIED => Node::Dir { mode, tree },
-            _ if tree != Id::EMPTY => Node::Dir { mode: IMPLIED, tree },
-            Some(Node::Dir { .. }) | None => return Ok(()),
-            Some(leaf) => leaf,
-        };
-        self.push(Piece::Entry(Entry { name, node }))
+    fn edit_entry(&mut self, name: BString, old: Option<Node>, edit: Edit) -> Result<()> {
+        edit.applied_to(old).map_or(Ok(()), |node| self.push(Piece::Entry(Entry { name, node })))
     }
 
     fn push(&mut self, piece: Piece) -> Result<()> {

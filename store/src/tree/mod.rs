@@ -6,7 +6,7 @@ mod compare;
 mod edit;
 
 pub use compare::{Difference, Reach, compare};
-pub use edit::{Edit, Edits};
+pub use edit::{Edit, Edits, Threads};
 
 use bstr::BStr;
 
