@@ -4,6 +4,9 @@
 
 pub mod chunk;
 pub mod codec;
+
+#[cfg(test)]
+mod golden;
 mod id;
 mod page;
 

@@ -4,6 +4,8 @@
 
 mod compare;
 mod edit;
+#[cfg(test)]
+mod tests;
 
 pub use compare::{Difference, Reach, compare};
 pub use edit::{Edit, Edits, Threads};
