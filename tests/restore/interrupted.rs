@@ -128,10 +128,17 @@ fn a_write_to_an_open_file_that_was_just_replaced_is_kept_beside_it() {
     sandbox.write("a", "old\n");
     let stage = restore_after(sandbox, "echo new > a");
     let sandbox = &stage.sandbox;
-    let step = stage.kill_once(|| fs::read(sandbox.root.join("a")).is_ok_and(|bytes| bytes == b"old\n"));
-    stage.reset();
-    let mut open = File::options().append(true).open(sandbox.root.join("a")).unwrap();
-    let (_, notice) = paused(&stage, step + 1, || open.write_all(b"mine\n").unwrap()).unwrap();
+    let is_replaced = || fs::read(sandbox.root.join("a")).is_ok_and(|bytes| bytes == b"old\n");
+    // The number of a step varies a little between runs, so each run looks for itself.
+    let write_if_replaced = |step| {
+        stage.reset();
+        let (mut open, mut wrote) =
+            (File::options().append(true).open(sandbox.root.join("a")).unwrap(), false);
+        let (_, notice) =
+            paused(&stage, step, || wrote = is_replaced() && open.write_all(b"mine\n").is_ok()).unwrap();
+        wrote.then_some(notice)
+    };
+    let notice = (stage.kill_once(is_replaced)..).find_map(write_if_replaced).unwrap();
     assert_says(&notice, "a was written to while it was replaced");
     assert_eq!(sandbox.sh("cat a a.turnback-*.kept"), "old\nnew\nmine\n");
 }

@@ -16,7 +16,14 @@ fn noise(len: usize) -> Vec<u8> {
 #[test]
 fn ids() {
     let ids = [Kind::Chunk, Kind::List, Kind::Page].map(|kind| Id::of(kind, b"").to_string());
-    assert_eq!(ids, ["af1349b9f5f9a1a6a0404dea36dcc9499bcb25c9adc112b7cc9a93cae41f3262", "L", "P"]);
+    assert_eq!(
+        ids,
+        [
+            "af1349b9f5f9a1a6a0404dea36dcc9499bcb25c9adc112b7cc9a93cae41f3262",
+            "5dc76cbd474e91b7e85a02bcba29892273ebf93f20bab06b2f352313a5050c05",
+            "558db9414391f0aeb11d6470b1b8efca2eb56f4efbe9caf857bb0d044df98f9c"
+        ]
+    );
 }
 
 #[test]
@@ -49,17 +56,17 @@ fn pages_and_lists() {
 #[test]
 fn the_cuts_of_a_file() {
     let lengths: Vec<_> = chunk::cut(&noise(500_000), true).iter().map(|chunk| chunk.len()).collect();
-    assert_eq!(lengths, [0]);
+    assert_eq!(lengths, [133710, 40249, 68411, 152004, 75528, 30098]);
 }
 
 #[test]
 fn the_cuts_of_a_list() {
     let ids: Vec<_> = noise(32_000).as_chunks().0.iter().map(|bytes| Id(*bytes)).collect();
-    assert_eq!(chunk::group(&ids).map(<[Id]>::len).collect::<Vec<_>>(), [0]);
+    assert_eq!(chunk::group(&ids).map(<[Id]>::len).collect::<Vec<_>>(), [38, 118, 282, 256, 25, 81, 200]);
 }
 
 #[test]
 fn the_cuts_of_a_directory() {
-    let ranks = (0..500).map(|number| (number, rank(format!("file{number}").as_bytes())));
-    assert_eq!(ranks.filter(|(_, rank)| *rank > 0).collect::<Vec<_>>(), [(0, 0)]);
+    let cuts = (0..500).filter(|number| rank(format!("file{number}").as_bytes()) > 0);
+    assert_eq!(cuts.collect::<Vec<_>>(), [17, 81, 109, 261, 332, 346, 435, 439, 484]);
 }

@@ -101,9 +101,8 @@ impl<'a> Ledger<'a> {
         let mut pending = self.pending.lock();
         pending.names += changes.len();
         pending.dirs.entry(dir.clone()).or_default().names.extend(changes);
-        let is_due =
-            pending.names > SAVE_AFTER_NAMES || pending.since.elapsed() > SAVE_EVERY || fault::hurry();
-        let is_overdue = pending.names > 2 * SAVE_AFTER_NAMES;
+        let is_due = pending.names > SAVE_AFTER_NAMES || pending.since.elapsed() > SAVE_EVERY;
+        let is_overdue = pending.names > 2 * SAVE_AFTER_NAMES || fault::hurry();
         drop(pending);
         // Other threads go on while one saves, until they are too far ahead.
         let record = if is_overdue {
