@@ -90,7 +90,10 @@ impl RelPath {
 impl Ord for RelPath {
     fn cmp(&self, other: &Self) -> Ordering {
         let weight = |byte: &u8| if *byte == b'/' { 0 } else { *byte };
-        match self.0.iter().zip(other.0.iter()).find(|(a, b)| a != b) {
+        // Neighbours share a long start, which is passed over a block at a time.
+        let [own, others] = [self, other].map(|path| path.0.as_chunks::<16>().0);
+        let same = 16 * own.iter().zip(others).take_while(|(a, b)| a == b).count();
+        match self.0[same..].iter().zip(&other.0[same..]).find(|(a, b)| a != b) {
             Some((a, b)) => weight(a).cmp(&weight(b)),
             None => self.0.len().cmp(&other.0.len()),
         }

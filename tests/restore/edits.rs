@@ -15,7 +15,7 @@ use crate::support::{Copy, Item};
 const NAMES: [&[u8]; 6] = [b"a", b"b", b"a.log", b"two words", "\"é\"".as_bytes(), b"\xff"];
 
 /// `TURNBACK_SEEDS=FROM..TO` runs other seeds than the usual few.
-pub fn for_each_seed(usual: u64, test: impl Fn(u64)) {
+pub fn for_each_seed(usual: u64, mut test: impl FnMut(u64)) {
     let chosen = std::env::var("TURNBACK_SEEDS").ok().map(|range| {
         let (from, to) = range.split_once("..").expect("TURNBACK_SEEDS is FROM..TO");
         from.parse().unwrap()..to.parse().unwrap()

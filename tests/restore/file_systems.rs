@@ -1,4 +1,4 @@
-//! Restores on real file systems that are full, fold case or nest past `PATH_MAX`.
+//! Restores on real file systems that are full, crash, fold case or nest past `PATH_MAX`.
 //!
 //! Each mount is in a namespace of the test's own, and goes with it.
 
@@ -87,18 +87,51 @@ fn where_case_is_folded_a_rename_to_other_case_loses_nothing() {
     assert_says(&refusal, "Src cannot be made");
 }
 
+/// A copy of a mounted image has only what the kernel has written out, as a disk would.
+#[test]
+#[ignore = "needs root, a loop device and e2fsprogs"]
+fn a_crash_of_the_file_system_at_any_step_leaves_all_or_nothing() {
+    let script = r#"
+        base=$(dirname $PWD); disk=$base/disk; mkdir $disk
+        attach() { mount -o loop,commit=600 $base/$1 $disk; cd $disk/project 2> /dev/null || :; }
+        detach() { cd /; umount $disk; }
+        truncate -s 32M $base/start; mkfs.ext4 -q $base/start; attach start
+        mkdir $disk/project; cd $disk/project; mkdir gone; echo old | tee a gone/f $(seq $files) >&2
+        old=$(tree); id=$(snapshot)
+        rm -r gone; echo new | tee a added $(seq $files) >&2
+        new=$(tree); detach; cp -a $HOME $base/saved
+        for step in $(seq 0 $stride 100000); do
+            rm -r $HOME; cp -a $base/saved $HOME; cp $base/start $base/running; attach running
+            status=0; TURNBACK_FAULT=kill:$step turnback restore $id >&2 || status=$?
+            cp $base/running $base/crashed; detach; attach crashed
+            case $(turnback --json log -n 1) in
+                *'"restored"'*) test "$(tree)" = "$old"; turnback redo >&2; echo stood ;;
+                *) test $status != 0; echo undone ;;
+            esac
+            test "$(tree)" = "$new"; detach
+            test $status != 0 || break
+        done"#;
+    // Few files are synced one by one, and many all at once.
+    for amount in ["files=2 stride=1", "files=70 stride=11"] {
+        for store in ["", "export TURNBACK_HOME=$(dirname $PWD)/disk/store"] {
+            let outcomes = with_mounts(&Sandbox::new(), &format!("{amount}; {store}{script}"));
+            assert!(outcomes.starts_with("undone") && outcomes.ends_with("stood\n"), "{outcomes}");
+        }
+    }
+}
+
 #[test]
 fn directories_nested_past_path_max_are_restored() {
-    let (sandbox, name) = (Sandbox::with_git(), "d".repeat(20));
+    let (sandbox, name) = (Sandbox::with_git(), "d".repeat(100));
     let mut bottom = File::open(&sandbox.root).unwrap().into();
-    for _ in 0..500 {
+    for _ in 0..60 {
         mkdirat(&bottom, &name, Mode::RWXU).unwrap();
         bottom =
             openat::<_, &std::os::fd::OwnedFd>(&bottom, &name, OFlags::DIRECTORY, Mode::empty()).unwrap();
     }
     let file = openat(&bottom, "f", OFlags::CREATE | OFlags::WRONLY, Mode::RWXU).unwrap();
     File::from(file).write_all(b"old\n").unwrap();
-    let deep = format!("{}f", format!("{name}/").repeat(500));
+    let deep = format!("{}f", format!("{name}/").repeat(60));
     let read = || sandbox.sh("find . -name f -execdir cat f ';'");
 
     turn(&sandbox, "agent", "find . -name f -execdir sh -c 'echo new > f' ';'");

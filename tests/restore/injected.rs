@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::edits::for_each_seed;
 use super::model::exported;
 use super::stage::{Stage, State};
 use super::{assert_says, committed, paths, text, turn};
@@ -181,11 +182,23 @@ fn a_fault_at_any_step_of_a_later_snapshot() {
 
 #[test]
 fn a_fault_at_any_step_of_a_first_snapshot() {
+    let sandbox = Sandbox::new();
+    sandbox.write("d/a", "a");
+    let stage = Stage::new(sandbox, &["snapshot"]);
+    ["error", "power"].into_iter().for_each(|kind| sweep_snapshot(&stage, kind, None));
+}
+
+/// Nearly all of these steps write one more page. Sixteen seeds in a row try each.
+#[test]
+fn a_fault_while_a_snapshot_writes_a_segment() {
     let (sandbox, mut enough_for_a_segment) = (Sandbox::new(), vec![0; 2200 << 10]);
     fastrand::Rng::with_seed(1).fill(&mut enough_for_a_segment);
     sandbox.write("d/large", enough_for_a_segment);
-    let stage = Stage::new(sandbox, &["snapshot"]);
-    ["error", "power"].into_iter().for_each(|kind| sweep_snapshot(&stage, kind, None));
+    let mut stage = Stage::new(sandbox, &["snapshot"]);
+    for_each_seed(1, |seed| {
+        stage.steps = (seed as usize % 16..).step_by(16);
+        ["error", "power"].into_iter().for_each(|kind| sweep_snapshot(&stage, kind, None));
+    });
 }
 
 #[test]

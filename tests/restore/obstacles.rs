@@ -1,5 +1,8 @@
 //! What a restore does about things that it does not hold, and about owners and permissions.
 
+use std::fs::File;
+use std::time::Duration;
+
 use super::{NOBODY, User, assert_says, is_root, paths, text};
 use crate::support::{Ran, Sandbox};
 
@@ -45,6 +48,24 @@ fn a_file_that_is_ignored_now_is_saved_before_it_is_replaced() {
     assert_eq!(sandbox.ok(&["cat", &safety, "config/local"]), "mine\n");
     sandbox.ok(&["redo"]);
     assert_eq!(sandbox.copy(), before);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_write_that_changed_no_timestamp_is_saved_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", "old");
+    let id = sandbox.snapshot();
+    let file = File::options().read(true).write(true).open(sandbox.root.join("a")).unwrap();
+    // SAFETY: nothing truncates the file.
+    let mut mapped = unsafe { memmap2::MmapMut::map_mut(&file) }.unwrap();
+    // Only the first write to a mapped page sets the times.
+    mapped.copy_from_slice(b"one");
+    std::thread::sleep(Duration::from_millis(50));
+    sandbox.snapshot();
+    mapped.copy_from_slice(b"two");
+    let safety = text(&sandbox.json(&["restore", &id])["safety"]);
+    assert_eq!([sandbox.read("a"), sandbox.ok(&["cat", &safety, "a"])], ["old", "two"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A scene that is played again and again, with a fault at another I/O step each time.
 
+use std::iter::StepBy;
+use std::ops::RangeFrom;
 use std::process::Command;
 
 use super::text;
@@ -12,11 +14,17 @@ pub struct Stage {
     pub sandbox: Sandbox,
     /// The command under test.
     pub args: Vec<String>,
+    /// The steps to try, where all of them would take too long.
+    pub steps: StepBy<RangeFrom<usize>>,
 }
 
 impl Stage {
     pub fn new(sandbox: Sandbox, args: &[&str]) -> Self {
-        let stage = Self { sandbox, args: args.iter().map(|word| word.to_string()).collect() };
+        let stage = Self {
+            sandbox,
+            args: args.iter().map(|word| word.to_string()).collect(),
+            steps: (0..).step_by(1),
+        };
         stage.save();
         stage
     }
@@ -55,7 +63,7 @@ impl Stage {
 
     /// Plays the scene with a fault at each step in turn, until the command has no more steps.
     pub fn sweep(&self, kind: &str, mut check: impl FnMut(Ran)) {
-        for step in 0.. {
+        for step in self.steps.clone() {
             let ran = self.play(kind, step);
             if !ran.stderr.contains("injected fault") {
                 assert!(ran.code == Some(0) && step > 5, "step {step}: {ran:#?}");

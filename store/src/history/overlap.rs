@@ -12,19 +12,21 @@ use crate::sys;
 const LONGEST_OPEN_TURN_MS: i64 = 3600 * 1000;
 
 impl History<'_> {
+    /// `turn` must have changed something.
     pub fn check_ownership(&self, turn: &Span, now: &State) -> Result<()> {
-        let own = self.touched(&turn.begin.state, turn.end_state(now))?;
-        if own.is_empty() {
+        let length = turn.end.as_ref().map_or_else(sys::now_ms, |end| end.time) - turn.begin.time;
+        let (is_stale, others) =
+            (!turn.is_finished() && length > LONGEST_OPEN_TURN_MS, self.overlapping(turn)?);
+        if !is_stale && others.is_empty() {
             return Ok(());
         }
-        let name = turn.begin.id.short();
-        let length = turn.end.as_ref().map_or_else(sys::now_ms, |end| end.time) - turn.begin.time;
-        if !turn.is_finished() && length > LONGEST_OPEN_TURN_MS {
+        let (own, name) = (self.touched(&turn.begin.state, turn.end_state(now))?, turn.begin.id.short());
+        if is_stale {
             let why = format!("turn {name} was never ended, and spans over an hour");
             return Err(Error::Overlap { why, paths: own.into_iter().collect() });
         }
         let (mut shared, mut sessions) = (BTreeSet::new(), BTreeSet::new());
-        for other in self.overlapping(turn)? {
+        for other in others {
             let from = [turn, &other].into_iter().max_by_key(|span| span.begin.seq).unwrap_or(turn);
             let to = [turn, &other].into_iter().min_by_key(|span| end_seq(span)).unwrap_or(turn);
             for path in self.touched(&from.begin.state, to.end_state(now))?.intersection(&own) {

@@ -45,6 +45,26 @@ impl Forger {
         })
     }
 
+    /// Leaves the journal of a restore that was killed, as `change` leaves it.
+    fn forge_journal(&self, change: impl FnOnce(&Db, &mut Journal)) {
+        let mut journal = Journal {
+            action: Action::Restore,
+            safety: self.honest.id,
+            before: Id::EMPTY,
+            after: Id::EMPTY,
+            linked: Default::default(),
+            root_mode: 0o755,
+            repos: Vec::new(),
+            takes_back: None,
+            is_committed: false,
+        };
+        self.with_db(|db, root| {
+            change(db, &mut journal);
+            db.commit(|writer| writer.put(root, b"", &journal)).unwrap();
+            journal.enter(db, Some(Phase::Swapping)).unwrap();
+        });
+    }
+
     /// All that must not change. Restaging may touch the root's own index and objects.
     fn guarded(&self) -> String {
         let allowed =
@@ -153,22 +173,23 @@ fn by_a_staged_path() {
 fn by_a_journal_that_names_another_repository() {
     for dir in ["../other", "link"] {
         let forger = Forger::new();
-        forger.with_db(|db, root| {
+        forger.forge_journal(|db, journal| {
             let (head, staged_before) = (forger.honest.head().unwrap().clone(), staged(db, "new", false));
-            let journal = Journal {
-                action: Action::Restore,
-                safety: forger.honest.id,
-                before: Id::EMPTY,
-                after: Id::EMPTY,
-                linked: Default::default(),
-                root_mode: 0o755,
-                repos: vec![RepoJournal { dir: RelPath::new(dir), head, staged_before, staged_after: None }],
-                takes_back: None,
-                is_committed: false,
-            };
-            db.commit(|writer| writer.put(root, b"", &journal)).unwrap();
-            journal.enter(db, Some(Phase::Swapping)).unwrap();
+            journal.repos.push(RepoJournal {
+                dir: RelPath::new(dir),
+                head,
+                staged_before,
+                staged_after: None,
+            });
         });
-        forger.restore_harmlessly(&forger.honest.id.to_string());
+        assert_eq!(forger.restore_harmlessly(&forger.honest.id.to_string()), None);
     }
+}
+
+#[test]
+fn by_a_journal_whose_tree_is_unsound_which_is_given_up() {
+    let forger = Forger::new();
+    forger.forge_journal(|db, journal| journal.before = tree(db, vec![("..", dir_with_file(db))]));
+    assert_eq!(forger.restore_harmlessly(&forger.honest.id.to_string()), None);
+    assert!(forger.workspace.monitor().take_notices()[0].contains("cannot be rolled back"));
 }

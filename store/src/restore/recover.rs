@@ -17,7 +17,10 @@ pub fn recover(db: &Db, root: RootId, path: &Path, monitor: &Monitor) -> Result<
     let finish = || {
         let notice = match phase {
             Phase::Reverted => None,
-            _ => Some(settle_worktree(db, path, &journal, phase, monitor)?),
+            _ => Some(
+                settle_worktree(db, path, &journal, phase, monitor)
+                    .or_else(|error| give_up(&journal, error))?,
+            ),
         };
         if journal.is_committed && !stands {
             retract(db, root, &journal)?;
@@ -63,6 +66,16 @@ fn settle_worktree(
     let except = if kept.is_empty() { "" } else { ", except for what was changed since:" };
     Ok(format!(
         "an earlier {action} was interrupted, and has been rolled back to checkpoint {safety}{except}{kept}"
+    ))
+}
+
+/// Trying again cannot get past damage, and an open journal would bar the repair.
+fn give_up(journal: &Journal, error: Error) -> Result<String> {
+    let Error::Damaged(what) = error else { return Err(error) };
+    let (action, name) = (journal.action.name(), journal.name());
+    Ok(format!(
+        "an earlier {action} was interrupted, and cannot be rolled back because the store is damaged: {what}\n\
+         What it replaced is still on disk, as `.turnback-{name}-*.old`. It may have left `.git/index.lock` too."
     ))
 }
 

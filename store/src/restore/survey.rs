@@ -61,7 +61,7 @@ impl Surveyor<'_> {
         // A stored copy that turns out damaged is stored anew by the second round.
         loop {
             let pass = Pass { surveyor: self, horizon: Horizon::now(), found: Mutex::default() };
-            pass.directory(root, &RelPath::root(), scope)?;
+            pass.directory(root, &RelPath::root(), scope, self.scanned.trees.files)?;
             let (survey, corrections) = pass.found.into_inner();
             let tree = corrections.apply(self.db, self.scanned.trees.files)?;
             self.db.publish_objects()?;
@@ -79,14 +79,14 @@ impl Surveyor<'_> {
 }
 
 impl Pass<'_> {
-    fn directory(&self, dir: &Dir, path: &RelPath, scope: &Scope) -> Result<()> {
-        let Surveyor { db, scanned, .. } = self.surveyor;
+    /// `scanned` is the tree that the scan found in this directory.
+    fn directory(&self, dir: &Dir, path: &RelPath, scope: &Scope, scanned: Id) -> Result<()> {
         let mut names = Vec::new();
         for (name, scope) in &scope.names {
             names.push((
                 name.as_ref(),
                 scope,
-                tree::lookup(db, scanned.trees.files, &path.join(name))?.map(Node::shallow),
+                tree::lookup(self.surveyor.db, scanned, &RelPath::new(name.to_vec()))?,
             ));
         }
         // Where case is folded, only the listing tells whether a name is there as it is spelled.
@@ -103,10 +103,11 @@ impl Pass<'_> {
                 .as_ref()
                 .is_none_or(|listed| listed.binary_search_by(|other| other.as_slice().cmp(name)).is_ok());
             let path = path.join(name);
-            let found = if is_listed { self.entry(dir, name, &path, scope)? } else { None };
+            let below = scanned.as_ref().and_then(Node::tree).unwrap_or(Id::EMPTY);
+            let found = if is_listed { self.entry(dir, name, &path, scope, below)? } else { None };
             let (survey, corrections) = &mut *self.found.lock();
             // What cannot be read just now is not absent, and the restore will not touch it.
-            if found != scanned && !survey.opaque.contains_key(&path) {
+            if found != scanned.map(Node::shallow) && !survey.opaque.contains_key(&path) {
                 corrections.set(&path, Edit::from(found.clone()));
             }
             survey.held.extend(found.map(|node| (path, node)));
@@ -114,7 +115,14 @@ impl Pass<'_> {
         })
     }
 
-    fn entry(&self, dir: &Dir, name: &[u8], path: &RelPath, scope: &Scope) -> Result<Option<Node>> {
+    fn entry(
+        &self,
+        dir: &Dir,
+        name: &[u8],
+        path: &RelPath,
+        scope: &Scope,
+        scanned: Id,
+    ) -> Result<Option<Node>> {
         let Surveyor { reader, selection, .. } = self.surveyor;
         reader.monitor.check_stop()?;
         let captured = match dir.stat(name) {
@@ -124,7 +132,7 @@ impl Pass<'_> {
                     Ok((_, true)) if selection.nested_repos == NestedRepos::Skip => {
                         Captured::LeftOut(Reason::NestedRepo)
                     }
-                    Ok((child, _)) => match self.directory(&child, path, scope) {
+                    Ok((child, _)) => match self.directory(&child, path, scope, scanned) {
                         Err(Error::Io { path: failed, source, .. }) if failed == path.as_path() => {
                             capture::failed(source, path)?
                         }
