@@ -63,6 +63,11 @@ impl Reader<'_> {
                 Ok(opened) => opened,
                 Err(error) => return Ok(Err(error)),
             };
+        if before.is_recent()
+            && let Err(error) = sys::wait_for_writer(&file)
+        {
+            return Ok(Err(error));
+        }
         let content = content::write(self.sink, Counted(&file, self.monitor), before.stamp.size)?;
         Ok(content.and_then(|content| {
             let held_still = Stat::of_file(&file)?.stamp == before.stamp;

@@ -54,6 +54,7 @@ mod db;
 mod monitor;
 
 mod object;
+mod pattern;
 mod sys;
 
 mod error;

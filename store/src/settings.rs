@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 use crate::error::{Context, Error, Result};
 use crate::monitor::Monitor;
 use crate::path::Printable;
+use crate::pattern;
 use crate::sys;
 
 const PROJECT_FILE: &str = ".turnback.toml";
@@ -98,9 +99,10 @@ impl Settings {
         let floor = settings.retention();
         settings.merge_file(&root.join(PROJECT_FILE), Some(floor), monitor)?;
         if let Some(value) = std::env::var_os("TURNBACK_WATCH").filter(|value| !value.is_empty()) {
-            let value = Spanned::new(0..0, DeValue::String(value.to_string_lossy()));
+            let value =
+                Spanned::new(0..0, DeValue::String(value.to_string_lossy().trim().to_lowercase().into()));
             let fail = |message| Error::Settings { place: "TURNBACK_WATCH".into(), message };
-            settings.watch = parse(value).map_err(fail)?;
+            settings.set("watch", value).map_err(fail)?;
         }
         Ok(settings)
     }
@@ -115,16 +117,19 @@ impl Settings {
         if !sys::if_present(fs::metadata(path)).context("read", path)?.is_some_and(|found| found.is_file()) {
             return Ok(());
         }
-        let text = fs::read_to_string(path).context("read", path)?;
+        let bytes = fs::read(path).context("read", path)?;
         let place = |offset: usize| {
-            let line = 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+            let line = 1 + bytes.iter().take(offset).filter(|byte| **byte == b'\n').count();
             format!("{}:{line}", Printable::path(path))
         };
         let fail = |offset, message: &str| Error::Settings {
             place: place(offset),
             message: Printable(message.as_bytes()).to_string(),
         };
-        let table = DeTable::parse(&text)
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            fail(error.valid_up_to(), "this is not UTF-8; save the file in that encoding")
+        })?;
+        let table = DeTable::parse(text)
             .map_err(|error| fail(error.span().map_or(0, |span| span.start), error.message()))?;
         for (key, value) in table.into_inner() {
             let (offset, key) = (key.span().start, key.get_ref());
@@ -151,30 +156,48 @@ impl Settings {
     /// Returns whether the key is known.
     fn set(&mut self, key: &str, value: Spanned<DeValue>) -> Result<bool, String> {
         match key {
-            "exclude" => self.exclude = parse(value)?,
-            "include" => self.include = parse(value)?,
+            "exclude" => self.exclude = patterns(value)?,
+            "include" => self.include = patterns(value)?,
             "max_file_size" => self.max_file_size = size(value)?,
-            "nested_repos" => self.nested_repos = parse(value)?,
-            "watch" => self.watch = parse(value)?,
-            "keep_days" => self.keep_days = parse(value)?,
-            "keep_last" => self.keep_last = parse(value)?,
+            "nested_repos" => self.nested_repos = parse(value, r#""skip" or "include""#)?,
+            "watch" => self.watch = parse(value, r#""auto", "on" or "off""#)?,
+            "keep_days" => self.keep_days = parse(value, "a whole number, without quotes")?,
+            "keep_last" => self.keep_last = parse(value, "a whole number, without quotes")?,
             "max_store_size" => self.max_store_size = size(value)?,
-            "restore_on_tree" => self.restore_on_tree = parse(value)?,
-            "restore_on_resume" => self.restore_on_resume = parse(value)?,
+            "restore_on_tree" => self.restore_on_tree = parse(value, r#""ask", "always" or "never""#)?,
+            "restore_on_resume" => self.restore_on_resume = parse(value, "true or false, without quotes")?,
             _ => return Ok(false),
         }
         Ok(true)
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(value: Spanned<DeValue<'a>>) -> Result<T, String> {
-    T::deserialize(ValueDeserializer::from(value)).map_err(|error| error.message().to_owned())
+fn parse<'a, T: Deserialize<'a>>(value: Spanned<DeValue<'a>>, expected: &str) -> Result<T, String> {
+    T::deserialize(ValueDeserializer::from(value)).map_err(|_| format!("expected {expected}"))
 }
 
 fn size(value: Spanned<DeValue>) -> Result<u64, String> {
-    let bytes = match value.get_ref().as_str() {
-        Some(text) => parse_size::parse_size(text.trim()).ok(),
-        None => parse(value).ok(),
+    const EXPECTED: &str = r#"a size such as "500MiB", or a number of bytes"#;
+    match value.get_ref().as_str() {
+        Some(text) => parse_size::parse_size(text.trim()).map_err(|_| format!("expected {EXPECTED}")),
+        None => parse(value, EXPECTED),
+    }
+}
+
+/// A pattern that matches nothing would capture a secret, or leave out work, without a word.
+fn patterns(value: Spanned<DeValue>) -> Result<Vec<String>, String> {
+    let typed: Vec<String> = parse(value, r#"a list of patterns, such as ["dist/", "*.log"]"#)?;
+    let lines = typed.iter().map(|line| line.trim_start());
+    let check = |line: &str| {
+        let (negation, rest) = line.strip_prefix('!').map_or(("", line), |rest| ("!", rest));
+        let pattern = rest.strip_prefix("./").map_or(line.to_owned(), |rest| format!("{negation}/{rest}"));
+        if pattern.contains(['\n', '\r']) {
+            Err(format!("{line:?} is not on one line; give each pattern by itself"))
+        } else if !pattern::can_match(&pattern) {
+            Err(format!("{line:?} matches nothing; write it as in a .gitignore at the root"))
+        } else {
+            Ok(pattern)
+        }
     };
-    bytes.ok_or_else(|| "expected a size such as \"500MiB\", or a number of bytes".to_owned())
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(check).collect()
 }

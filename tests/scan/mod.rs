@@ -1,7 +1,11 @@
 //! What a snapshot captures, and what it says it left out.
 
+mod left_out;
 mod oracle;
 mod patterns;
+mod repositories;
+mod settings;
+mod stat_cache;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -38,4 +42,16 @@ pub fn unprivileged(sandbox: &Sandbox, args: &[&str]) -> Command {
     let mut command = sandbox.command("setpriv");
     command.args(["--inh-caps=-all", "--bounding-set=-dac_override,-dac_read_search", TURNBACK]).args(args);
     command
+}
+
+/// Takes a snapshot, and returns its files on one line.
+fn covered(sandbox: &Sandbox) -> String {
+    sandbox.ok(&["ls", &sandbox.snapshot()]).trim_end().replace('\n', " ")
+}
+
+/// What a snapshot reports as left out, as `path:reason` on one line.
+fn skipped(snapshot: &serde_json::Value) -> String {
+    let entries = snapshot["skipped"].as_array().unwrap().iter();
+    Vec::from_iter(entries.map(|each| ["path", "reason"].map(|key| each[key].as_str().unwrap()).join(":")))
+        .join(" ")
 }

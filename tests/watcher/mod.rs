@@ -2,7 +2,10 @@
 
 #![cfg(target_os = "linux")]
 
+mod changes;
 mod churn;
+mod doubts;
+mod life;
 mod model;
 
 use std::fs::{self, File};
@@ -27,7 +30,7 @@ impl Watched {
         let watched = Self(Sandbox::new());
         watched.sh(script);
         watched.start();
-        watched.take();
+        watched.rely();
         watched
     }
 
@@ -43,6 +46,28 @@ impl Watched {
 
     fn take(&self) -> Value {
         Ran::of(&mut self.run(&["snapshot"])).json()
+    }
+
+    fn status(&self) -> Value {
+        Ran::of(&mut self.run(&["watch", "status"])).json()
+    }
+
+    fn pid(&self) -> Pid {
+        pid(&self.status()).unwrap()
+    }
+
+    /// Takes snapshots until one has needed no sweep.
+    #[track_caller]
+    fn rely(&self) {
+        wait_until("a snapshot relies on the watcher", || self.take()["scan"] == "watcher");
+    }
+
+    /// A snapshot that has no reason to sweep, unless the machine is very busy.
+    #[track_caller]
+    fn take_from_watcher(&self) -> Value {
+        let snapshot = self.take();
+        assert!(snapshot["sweep_reason"].as_str().is_none_or(|why| why.contains("in time")), "{snapshot:#}");
+        snapshot
     }
 
     /// Fails unless a sweep into an empty store finds just what `snapshot` did.

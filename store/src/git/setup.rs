@@ -107,7 +107,7 @@ impl Location {
             (path_of(&self.work_tree).join(dir).join(".gitignore"), way_down)
         });
         std::iter::once((self.common_dir().join("info/exclude"), self.prefix.clone()))
-            .chain(ignore_files)
+            .chain(ignore_files.filter(|(file, _)| !file.is_symlink()))
             .collect()
     }
 }

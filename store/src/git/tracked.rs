@@ -7,7 +7,7 @@ use super::setup::Location;
 use super::staged::{Slot, Staged, diff_lines};
 use crate::db::Db;
 use crate::error::Result;
-use crate::object::{Id, Node};
+use crate::object::{Id, Node, is_git_name};
 use crate::path::RelPath;
 use crate::tree::{Edit, Edits};
 
@@ -64,7 +64,9 @@ fn changes(location: &Location, old: Index, new: Index) -> Result<Vec<(RelPath, 
 
 fn apply(db: &Db, tracked: Id, changes: Vec<(RelPath, bool)>) -> Result<Id> {
     let mut edits = Edits::default();
-    for (path, is_tracked) in changes {
+    // No tree may have such a directory, and a scan never enters one.
+    let is_fit = |path: &RelPath| !path.names().any(|name| is_git_name(name));
+    for (path, is_tracked) in changes.into_iter().filter(|(path, _)| is_fit(path)) {
         edits.set(&path, if is_tracked { Edit::Put(Node::Mark) } else { Edit::Remove });
     }
     edits.apply(db, tracked)

@@ -3,8 +3,6 @@
 //! Rules form a chain from a directory up to its repository. A link is compiled only when a name
 //! has to be judged, which an ordinary prompt never needs.
 
-mod pattern;
-
 use std::io;
 use std::sync::{Arc, OnceLock};
 
@@ -14,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::object::{Id, codec};
 use crate::path::RelPath;
+use crate::pattern::Matcher;
 use crate::settings::NestedRepos;
 use crate::sys::{self, Dir, FileKind};
-use pattern::Matcher;
 
 pub const GIT: &[u8] = b".git";
 pub const IGNORE_FILE: &[u8] = b".gitignore";
@@ -123,9 +121,9 @@ impl Rules {
         let patterns = include.iter().filter(|pattern| !pattern.starts_with('!'));
         let ways = patterns
             .flat_map(|pattern| RelPath::new(pattern.trim_matches('/')).ancestors().collect::<Vec<_>>());
-        // A `**` would lead into every ignored directory there is.
+        // A leading `**` would lead into every ignored directory there is.
         let leads = ways
-            .filter(|way| !way.names().any(|name| name == "**"))
+            .filter(|way| way.names().any(|name| name != "**"))
             .map(|way| [b"/", way.as_bytes(), b"/\n"].concat());
         let shared = Arc::new(Shared {
             exclude: Lazy::new(exclude.join("\n")),
@@ -134,7 +132,7 @@ impl Rules {
             own_dir: own_dir.clone(),
             fold_case: outer.fold_case,
         });
-        let digest = Id::hash(&codec::encode(outer)).number();
+        let digest = Id::hash(&codec::encode(&(dir, outer))).number();
         let link = |weaker, way_down, text| {
             Arc::new(Self {
                 weaker,
@@ -170,7 +168,7 @@ impl Rules {
     pub fn judge(&self, path: &RelPath, is_dir: bool, parent: Cover) -> Result<Cover> {
         let shared = &self.shared;
         let says = |patterns: &Lazy| patterns.verdict(path.as_bytes(), is_dir, false);
-        if shared.own_dir.as_ref().is_some_and(|own| path.is_within(own)) {
+        if self.is_own(path) {
             return Ok(Cover::Excluded);
         }
         if says(&shared.include)? == Some(true) {
@@ -197,7 +195,11 @@ impl Rules {
 
     /// Whether an `include` pattern names something inside this directory.
     pub fn leads_to_include(&self, dir: &RelPath) -> Result<bool> {
-        Ok(self.shared.leads.verdict(dir.as_bytes(), true, false)?.is_some())
+        Ok(!self.is_own(dir) && self.shared.leads.verdict(dir.as_bytes(), true, false)?.is_some())
+    }
+
+    fn is_own(&self, path: &RelPath) -> bool {
+        self.shared.own_dir.as_ref().is_some_and(|own| path.is_within(own))
     }
 }
 

@@ -117,8 +117,13 @@ impl Walk<'_> {
         for (name, old, stat) in files {
             let captured = self.reader.capture(&place.dir, &name, stat)?;
             let new = self.seen(&captured);
-            let has_links = |seen| matches!(seen, Some(Seen::File { has_other_links: true, .. }));
-            if has_links(new) && !has_links(old) {
+            let was_linked = matches!(
+                old,
+                Some(Seen::File { has_other_links: true, stamp: Some(known) }) if known.inode == stat.stamp.inode
+            );
+            // A file that is left out is looked at each time, and so is every name of it.
+            let is_still_left_out = matches!(new, Some(Seen::Skipped(_))) && new == old;
+            if stat.links > 1 && !was_linked && !is_still_left_out {
                 self.outcome.found_new_link.store(true, Relaxed);
             }
             match captured {

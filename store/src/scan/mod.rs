@@ -30,9 +30,11 @@ use crate::path::RelPath;
 use crate::rules::{GIT, Outer, Selection};
 use crate::scope::{Look, Scope};
 use crate::state::State;
-use crate::sys::{self, Dir, Horizon};
+use crate::sys::{self, Dir, Horizon, Stat};
 use crate::tree;
 use crate::watch::{Changes, Token};
+
+const ELSEWHERE: &str = "the watcher has another directory at this path";
 
 /// How a scan found what had changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,8 +96,12 @@ impl Scanner<'_> {
         let old = self.load_record()?;
         let (ledger, repos) = (Ledger::new(self.db, self.root, old.clone()), Repos::new(self));
         let changes = ask(old.token, &repos.territory(&RelPath::root())?.outer);
+        // Containers that share a store can each have another directory at the root's path.
+        let identity = Stat::of_path(self.path).context("open", self.path)?.identity();
+        let is_about_root = |token: &Token| token.root == identity;
         let mut doubt = changes
             .doubt
+            .or_else(|| changes.token.filter(|token| !is_about_root(token)).map(|_| ELSEWHERE.into()))
             .or_else(|| (!old.is_finished).then(|| "there is no finished scan to build on".into()));
         let mut scope = Scope::default();
         changes.paths.iter().for_each(|(path, look)| scope.add(path, *look));
@@ -128,7 +134,7 @@ impl Scanner<'_> {
         let outer_rules = repos.store_outer_rules()?;
         {
             let mut record = ledger.record.lock();
-            record.token = changes.token.or(old.token);
+            record.token = changes.token.or(old.token).filter(is_about_root);
             if doubt.is_some() {
                 (record.swept_at, record.name_count) = (sys::now_ms(), name_count);
             }

@@ -22,7 +22,7 @@ use crate::object::{MAX_DEPTH, Node, Reason};
 use crate::path::RelPath;
 use crate::rules::{self, CACHE_TAG, Cover, GIT, IGNORE_FILE, Rules};
 use crate::scope::Scope;
-use crate::sys::{Dir, Horizon, Stat};
+use crate::sys::{self, Dir, Horizon, Stat};
 
 /// Names are examined in batches of this many, so that threads can share one large directory.
 const BATCH: usize = 512;
@@ -229,7 +229,7 @@ impl<'a> Walk<'a> {
             let has = |name: &[u8]| names.binary_search_by(|other| other.as_slice().cmp(name)).is_ok();
             contents.new.markers =
                 Markers { git: has(GIT), ignore_file: has(IGNORE_FILE), cache_tag: has(CACHE_TAG) };
-            contents.new.stamp = self.horizon.trust(stat.stamp);
+            contents.new.stamp = self.horizon.trust(stat.stamp).filter(|_| sys::is_local(dir));
             contents.listed = Some(names);
         }
         Ok(())

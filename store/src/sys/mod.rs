@@ -1,6 +1,7 @@
 //! The operating system. Everything that differs between platforms is in this module.
 
 mod dir;
+mod disk;
 pub mod fault;
 mod process;
 mod stat;
@@ -17,6 +18,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use bstr::BString;
 
 pub use dir::Dir;
+pub use disk::{is_local, wait_for_writer};
 pub use process::Process;
 pub use stat::{FileKind, Horizon, Stamp, Stat};
 pub use sync::{sync_file, sync_later};

@@ -22,6 +22,13 @@ impl Process {
     pub fn is_running(self) -> bool {
         Self::find(self.pid) == Some(self)
     }
+
+    /// Kills it, unless it has ended and its id is free for another.
+    pub(crate) fn kill(self) {
+        if let Some(pid) = Pid::from_raw(self.pid as i32).filter(|_| self.is_running()) {
+            let _ = rustix::process::kill_process(pid, rustix::process::Signal::KILL);
+        }
+    }
 }
 
 #[cfg(target_os = "linux")]

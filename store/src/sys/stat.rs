@@ -47,8 +47,18 @@ impl Stat {
         Ok(rustix::fs::fstat(file)?.into())
     }
 
+    /// Its device and inode.
+    pub fn identity(&self) -> (u64, u64) {
+        (self.device, self.stamp.inode)
+    }
+
     pub fn permissions(&self) -> u16 {
         self.stamp.mode & 0o7777
+    }
+
+    /// Whether the call that last changed it may still be running.
+    pub fn is_recent(&self) -> bool {
+        self.stamp.ctime > Horizon::now().0 - 60 * SECOND
     }
 
     pub fn is_dir(&self) -> bool {

@@ -17,13 +17,15 @@ use crate::db::private_file;
 use crate::error::{Context, Result};
 use crate::object::codec;
 use crate::rules::Outer;
-use crate::sys::{self, Dir};
+use crate::sys::{self, Dir, Process};
 
 /// Starts every message. A watcher that is greeted otherwise exits, to make way for a new one.
-pub const GREETING: &[u8] = concat!("turnback watch 1 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+pub const GREETING: &[u8] = concat!("turnback watch 2 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
 /// How long a snapshot waits for an answer before it sweeps.
 pub const PATIENCE: Duration = Duration::from_millis(250);
+/// A watcher that has not obeyed after this long is killed, which it loses nothing by.
+const KILL_AFTER: Duration = Duration::from_secs(1);
 const STOP_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
@@ -64,11 +66,18 @@ impl Endpoint {
         // Someone who only looks whether the lock is taken holds it for a moment.
         for _ in 0..5 {
             if file.try_lock().is_ok() {
+                let holder = codec::encode(&Process::find(std::process::id()));
+                // On a full disk it still serves, and only cannot be killed by `stop`.
+                let _ = file.set_len(0).and_then(|()| (&file).write_all(&holder));
                 return Ok(Some(file));
             }
             std::thread::sleep(Duration::from_millis(2));
         }
         Ok(None)
+    }
+
+    fn holder(&self) -> Option<Process> {
+        codec::decode(&std::fs::read(self.lock_path()).ok()?).ok()?
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request, patience: Duration) -> io::Result<T> {
@@ -107,6 +116,11 @@ impl Endpoint {
                     .context("stop the watcher that holds", &self.lock_path());
             }
             drop(self.ask::<()>(&Request::Stop, PATIENCE));
+            if start.elapsed() > KILL_AFTER
+                && let Some(holder) = self.holder()
+            {
+                holder.kill();
+            }
             std::thread::sleep(Duration::from_millis(2));
         }
         Ok(was_running)

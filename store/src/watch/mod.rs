@@ -30,6 +30,8 @@ pub fn serve(_: &Endpoint, _: &std::path::Path, _: crate::rules::Outer) -> crate
 pub struct Token {
     journal: u64,
     position: u64,
+    /// The device and inode of the directory that is watched.
+    pub root: (u64, u64),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

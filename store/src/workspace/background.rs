@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Scan, Workspace};
 use crate::db::Access;
@@ -19,6 +19,8 @@ pub const WORTH_WATCHING: u64 = 10_000;
 
 /// How often a watched tree is swept all the same, for the changes that raise no event.
 const SWEEP_EVERY_MS: i64 = 10 * 60 * 1000;
+
+const START_WAIT: Duration = Duration::from_secs(60);
 
 impl Workspace {
     /// Names the `turnback` program, which snapshots then start for watching and for upkeep.
@@ -94,35 +96,43 @@ impl Workspace {
             return Err(io::Error::from(io::ErrorKind::Unsupported))
                 .context("watch, on this platform,", &self.root);
         }
-        let (endpoint, mut attempts) = (self.endpoint(), 0);
-        let status = loop {
-            if let Some(status) = endpoint.status() {
-                break status;
-            }
-            // A watcher that is starting holds the lock. One of another version exits when asked.
-            attempts += 1;
-            if attempts > 30_000 {
-                return Err(io::Error::from(io::ErrorKind::TimedOut))
-                    .context("start a watcher for", &self.root);
-            }
-            if !endpoint.is_taken()? {
-                let mut child = self.spawn("watch")?;
-                while !endpoint.is_taken()? {
-                    if let Some(exit) = child.try_wait().context("start a watcher for", &self.root)? {
-                        return Err(io::Error::other(format!("it ended with {exit}")))
-                            .context("start a watcher for", &self.root);
-                    }
-                    std::thread::sleep(Duration::from_millis(1));
-                }
-                reap(child);
-            }
-            std::thread::sleep(Duration::from_millis(2));
-        };
+        // Whatever kept it from watching may have been put right.
+        if self.watcher_status().is_some_and(|status| status.problem.is_some()) {
+            self.stop_watcher()?;
+        }
+        let status = self.wait_for_watcher()?;
         // A watcher can vouch only for what happens after a sweep that began on its watch.
         if self.home.registration(&self.root)?.is_some() {
             self.with_store(Access::Write, |store| store.scan_and_keep(Scan::Quick).map(drop))?;
         }
         Ok(status)
+    }
+
+    /// A watcher that is starting holds the lock, and one of another version exits when asked.
+    fn wait_for_watcher(&self) -> Result<WatcherStatus> {
+        let (endpoint, start, mut child) = (self.endpoint(), Instant::now(), None::<Child>);
+        let fail = |why: String| Err(io::Error::other(why)).context("start a watcher for", &self.root);
+        loop {
+            if let Some(status) = endpoint.status() {
+                child.into_iter().for_each(reap);
+                return Ok(status);
+            }
+            if start.elapsed() > START_WAIT {
+                return fail("it does not answer; end it with `turnback watch stop`".into());
+            }
+            match child
+                .as_mut()
+                .map(Child::try_wait)
+                .transpose()
+                .context("start a watcher for", &self.root)?
+            {
+                Some(Some(exit)) if !exit.success() => return fail(format!("it ended with {exit}")),
+                // One that ended well made way for another, which may have gone again.
+                None | Some(Some(_)) if !endpoint.is_taken()? => child = Some(self.spawn("watch")?),
+                _ => {}
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
     }
 
     /// Stops the root's watcher, and returns whether there was one.

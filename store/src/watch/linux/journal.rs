@@ -13,6 +13,7 @@ const BYTES_PER_ENTRY: usize = 100;
 
 pub struct Journal {
     id: u64,
+    root: (u64, u64),
     /// How many answers have been given.
     position: u64,
     /// Tokens before this position cannot be served, for the reason given.
@@ -23,9 +24,10 @@ pub struct Journal {
 
 impl Journal {
     /// `why` tells a snapshot with an older journal's token why it has to sweep.
-    pub fn new(why: &'static str) -> Self {
+    pub fn new(root: (u64, u64), why: &'static str) -> Self {
         Self {
             id: RandomState::new().hash_one(0),
+            root,
             position: 0,
             floor: (0, why),
             paths: HashMap::new(),
@@ -58,7 +60,7 @@ impl Journal {
         }
         self.position += 1;
         Changes {
-            token: Some(Token { journal: self.id, position: self.position }),
+            token: Some(Token { journal: self.id, position: self.position, root: self.root }),
             doubt: token.is_none().then(|| self.floor.1.to_owned()),
             paths: self.paths.iter().map(|(path, (_, look))| (path.clone(), *look)).collect(),
         }
@@ -67,4 +69,23 @@ impl Journal {
 
 fn cost(path: &RelPath) -> usize {
     path.as_bytes().len() + BYTES_PER_ENTRY
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_journal_that_is_full_forgets_its_paths_and_says_so() {
+        let mut journal = Journal::new((0, 0), "new");
+        let token = journal.since(None).token;
+        for number in 0..2 * MAX_BYTES / 1000 {
+            journal.record(RelPath::new(format!("{number:1000}")), Look::REREAD);
+            assert!(journal.paths.len() <= MAX_BYTES / 1000);
+        }
+        let answer = journal.since(token);
+        assert_eq!(answer.doubt.as_deref(), Some("too many paths changed"));
+        let next = journal.since(answer.token);
+        assert_eq!((next.doubt, next.paths), (None, Vec::new()));
+    }
 }

@@ -1,5 +1,6 @@
 //! The watching process, built on inotify. No other platform has one.
 
+mod ignore_files;
 mod journal;
 mod mounts;
 mod server;

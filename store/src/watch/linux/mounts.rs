@@ -8,13 +8,8 @@ use bstr::ByteSlice;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::path::RelPath;
-use crate::sys::path_of;
+use crate::sys::{self, Dir, path_of};
 
-/// File systems that change only through this kernel, and tell letter cases apart.
-const LOCAL: [&str; 12] = [
-    "bcachefs", "btrfs", "ecryptfs", "ext2", "ext3", "ext4", "f2fs", "overlay", "ramfs", "tmpfs", "xfs",
-    "zfs",
-];
 const FOLDS_CASE: u32 = 0x4000_0000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -70,7 +65,7 @@ impl MountTable {
 impl Mounts {
     /// Fails unless every change below `root` raises an event under the name that it has on disk.
     pub fn check(&self, root: &Path) -> io::Result<()> {
-        if !LOCAL.contains(&&*self.kind) {
+        if !sys::is_local(&Dir::open(root)?) {
             return Err(io::Error::other(format!("a file system of type {:?} can change unseen", self.kind)));
         }
         if rustix::fs::ioctl_getflags(File::open(root)?).is_ok_and(|flags| flags.bits() & FOLDS_CASE != 0) {

@@ -23,11 +23,16 @@ use crate::watch::{Changes, Token, WatcherStatus};
 const IDLE_LIMIT: Duration = Duration::from_secs(4 * 3600);
 /// This long after some activity, it looks whether its root and its lock are still there.
 const SETTLE: Duration = Duration::from_secs(1);
-/// How long it goes without watches after it failed to place them.
+/// How long it goes without watches after it failed to place them. Each attempt can use up the
+/// user's share of watches for a moment, which other programs need too.
 const RETRY: Duration = Duration::from_secs(600);
 
 /// Watches `root` until told to stop. Returns at once if another watcher has it.
 pub fn serve(endpoint: &Endpoint, root: &Path, rules: Outer) -> Result<()> {
+    serve_until_idle(endpoint, root, rules, IDLE_LIMIT)
+}
+
+fn serve_until_idle(endpoint: &Endpoint, root: &Path, rules: Outer, idle_limit: Duration) -> Result<()> {
     create_private_dir(&endpoint.dir)?;
     let Some(lock) = endpoint.take()? else { return Ok(()) };
     let run = || {
@@ -43,7 +48,7 @@ pub fn serve(endpoint: &Endpoint, root: &Path, rules: Outer) -> Result<()> {
             let listener = UnixListener::bind(path)?;
             fs::set_permissions(path, Permissions::from_mode(0o600)).map(|()| listener)
         })?;
-        let result = server.run(&listener);
+        let result = server.run(&listener, idle_limit);
         // With its lock deleted, the socket's name may be a newer watcher's.
         if Stat::of_file(&lock)?.links > 0 {
             endpoint.at_socket(|path| fs::remove_file(path))?;
@@ -54,7 +59,13 @@ pub fn serve(endpoint: &Endpoint, root: &Path, rules: Outer) -> Result<()> {
 }
 
 fn identity(dir: &Path) -> io::Result<(u64, u64)> {
-    Stat::of_path(dir).map(|stat| (stat.device, stat.stamp.inode))
+    Stat::of_path(dir).map(|stat| stat.identity())
+}
+
+/// When to try again after an error, and what to say until then.
+fn outage(error: io::Error) -> (Instant, String) {
+    let is_passing = sys::is_absent(&error) || error.kind() == io::ErrorKind::PermissionDenied;
+    (Instant::now() + if is_passing { Duration::ZERO } else { RETRY }, error.to_string())
 }
 
 struct Server<'a> {
@@ -64,15 +75,15 @@ struct Server<'a> {
     rules: Outer,
     table: MountTable,
     mounts: Mounts,
-    /// Or since when, and why, there are none.
+    /// Or until when, and why, there are none.
     watches: Result<Watches, (Instant, String)>,
     last_doubt: Option<String>,
 }
 
 impl Server<'_> {
-    fn run(&mut self, listener: &UnixListener) -> io::Result<()> {
+    fn run(&mut self, listener: &UnixListener, idle_limit: Duration) -> io::Result<()> {
         let (mut last_asked, mut is_settled) = (Instant::now(), true);
-        while let Some(time_left) = IDLE_LIMIT.checked_sub(last_asked.elapsed()) {
+        while let Some(time_left) = idle_limit.checked_sub(last_asked.elapsed()) {
             let mut sources = vec![PollFd::new(listener, PollFlags::IN)];
             sources.extend(self.watches.iter().map(|watches| PollFd::new(&watches.inotify, PollFlags::IN)));
             let timeout =
@@ -112,7 +123,7 @@ impl Server<'_> {
                 let restart = match &self.watches {
                     _ if rules != self.rules => Some("the ignore rules or settings changed"),
                     _ if mounts != self.mounts => Some("a file system was mounted or unmounted"),
-                    Err((since, _)) if since.elapsed() > RETRY => {
+                    Err((until, _)) if Instant::now() >= *until => {
                         Some("the watcher had been unable to watch")
                     }
                     _ => None,
@@ -124,6 +135,8 @@ impl Server<'_> {
                 if let Some(why) = restart {
                     (self.rules, self.mounts) = (rules, mounts);
                     self.restart(why);
+                } else {
+                    self.catch_up(Watches::check_ignore_files);
                 }
             }
             Ok(Request::Status) => drop(send(stream, &self.status())),
@@ -148,15 +161,15 @@ impl Server<'_> {
         match step(watches) {
             Ok(()) if watches.has_overflowed => self.restart("the kernel's event queue overflowed"),
             Ok(()) => {}
-            Err(error) => self.watches = Err((Instant::now(), error.to_string())),
+            Err(error) => self.watches = Err(outage(error)),
         }
     }
 
     fn restart(&mut self, why: &'static str) {
         // The old watches go first, since they count against the same limit.
         self.watches = Err((Instant::now(), String::new()));
-        let placed = Watches::place(self.root, &self.rules, &self.mounts, Journal::new(why));
-        self.watches = placed.map_err(|error| (Instant::now(), error.to_string()));
+        let placed = Watches::place(self.root, &self.rules, &self.mounts, Journal::new(self.identity, why));
+        self.watches = placed.map_err(outage);
     }
 
     fn status(&self) -> WatcherStatus {
@@ -166,5 +179,32 @@ impl Server<'_> {
             problem: self.watches.as_ref().err().map(|(_, problem)| problem.clone()),
             last_doubt: self.last_doubt.clone(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Selection;
+    use crate::settings::NestedRepos;
+
+    #[test]
+    fn a_watcher_that_nobody_asks_exits_however_busy_its_tree_is() {
+        let (run, root) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let endpoint = Endpoint { dir: run.path().into(), name: "root".into() };
+        let (exclude, include, own_dir) = Default::default();
+        let selection =
+            Selection { exclude, include, max_file_size: 1, nested_repos: NestedRepos::Skip, own_dir };
+        let rules = Outer { files: Vec::new(), fold_case: false, selection };
+        let (start, limit) = (Instant::now(), Duration::from_millis(200));
+        std::thread::scope(|threads| {
+            let server = threads.spawn(|| serve_until_idle(&endpoint, root.path(), rules, limit).unwrap());
+            while !server.is_finished() {
+                assert!(start.elapsed() < Duration::from_secs(60), "it is still running");
+                fs::write(root.path().join("file"), "").unwrap();
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        });
+        assert!(start.elapsed() >= limit && !run.path().join("root.sock").exists());
     }
 }

@@ -15,13 +15,14 @@ use std::sync::Arc;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
+use super::ignore_files::IgnoreFiles;
 use super::journal::Journal;
 use super::mounts::Mounts;
 use crate::object::MAX_DEPTH;
 use crate::path::RelPath;
 use crate::rules::{self, CACHE_TAG, Cover, GIT, IGNORE_FILE, Outer, Rules};
 use crate::scope::Look;
-use crate::sys::{self, Dir, Stamp};
+use crate::sys::{self, Dir};
 
 const EVENTS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::DELETE)
@@ -55,8 +56,7 @@ pub struct Watches {
     mount_points: Vec<RelPath>,
     dirs: BTreeMap<Rc<RelPath>, Watched>,
     paths: HashMap<i32, Rc<RelPath>>,
-    /// A `.gitignore` with several links can be changed through one that we do not watch.
-    linked_rules: BTreeMap<RelPath, Stamp>,
+    ignore_files: IgnoreFiles,
     forgotten: Vec<i32>,
 }
 
@@ -72,7 +72,7 @@ impl Watches {
             })?;
         let (root, top_rules, mount_points) =
             (root.to_owned(), Rules::top(rules, &RelPath::root()), mounts.inside.clone());
-        let (dirs, paths, linked_rules, forgotten) = Default::default();
+        let (ignore_files, (dirs, paths, forgotten)) = (IgnoreFiles::new(&root), Default::default());
         let mut watches = Self {
             inotify,
             journal,
@@ -83,7 +83,7 @@ impl Watches {
             mount_points,
             dirs,
             paths,
-            linked_rules,
+            ignore_files,
             forgotten,
         };
         watches.watch_tree(&RelPath::root())?;
@@ -96,17 +96,14 @@ impl Watches {
 
     /// Notes what can have changed without an event. Called before each answer.
     pub fn check_blind_spots(&mut self) -> io::Result<()> {
-        let stamp = |dir: &RelPath| {
-            Some(Dir::open(&self.root).ok()?.descend(dir).ok()?.stat(IGNORE_FILE).ok()?.stamp)
-        };
-        let changed = self
-            .linked_rules
-            .iter()
-            .filter(|(dir, old)| stamp(dir) != Some(**old))
-            .map(|(dir, _)| dir.clone());
-        self.renew(changed.collect())?;
+        self.renew(self.ignore_files.changed_with_links())?;
         self.mount_points.iter().for_each(|point| self.journal.record(point.clone(), Look::BELOW));
         Ok(())
+    }
+
+    /// Finds ignore files that have gained a link unseen. Called after each answer, as it is slower.
+    pub fn check_ignore_files(&mut self) -> io::Result<()> {
+        self.renew(self.ignore_files.changed())
     }
 
     /// Takes in every event that was queued when this was called.
@@ -128,6 +125,11 @@ impl Watches {
             if name.is_empty() {
                 self.is_root_gone |=
                     dir.is_root() && flags.intersects(ReadFlags::IGNORED | ReadFlags::MOVE_SELF);
+                // No parent tells of an unmount, or of the root's own permissions.
+                if flags.contains(ReadFlags::UNMOUNT) || (dir.is_root() && flags.contains(ReadFlags::ATTRIB))
+                {
+                    stale.insert(RelPath::clone(&dir));
+                }
                 continue;
             }
             let is_marker =
@@ -173,7 +175,7 @@ impl Watches {
         {
             self.dirs.remove(&path);
             self.paths.remove(&descriptor);
-            self.linked_rules.remove(&path);
+            self.ignore_files.forget(&path);
             self.forgotten.push(descriptor);
         }
     }
@@ -237,11 +239,7 @@ impl Watches {
         }
         let mut rules = rules.clone();
         if has_rules && !is_boundary && cover == Cover::Open {
-            if let Some(stat) =
-                passable(dir.stat(IGNORE_FILE))?.filter(|stat| stat.links > 1 && !stat.is_dir())
-            {
-                self.linked_rules.insert(path.clone(), stat.stamp);
-            }
+            self.ignore_files.note(&path);
             if let Some(text) = passable(rules::read_ignore_file(&dir))?.flatten() {
                 rules = rules.with_file(&path, &text);
             }

@@ -7,16 +7,18 @@
 use std::borrow::Cow;
 
 use bstr::ByteSlice;
-use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::error::{Error, Result};
 use crate::sys::path_of;
 
+/// The crate refuses a set of patterns that compiles to more than 10 MiB, so long files take several.
+const SET_BYTES: usize = 32 << 10;
+
 /// The patterns of one ignore file.
 #[derive(Debug)]
 pub struct Matcher {
-    patterns: Gitignore,
+    sets: Vec<Gitignore>,
     fold_case: bool,
 }
 
@@ -26,18 +28,25 @@ impl Matcher {
             place: "ignore rules".into(),
             message: error.to_string(),
         };
-        let mut builder = GitignoreBuilder::new(".");
-        for line in text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split_str("\n") {
-            if let Some(glob) = translate(line.strip_suffix(b"\r").unwrap_or(line), fold_case) {
+        let lines = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split_str("\n");
+        let mut globs = lines
+            .filter_map(|line| translate(line.strip_suffix(b"\r").unwrap_or(line), fold_case))
+            .peekable();
+        let mut sets = Vec::new();
+        while globs.peek().is_some() {
+            let (mut builder, mut bytes) = (GitignoreBuilder::new("."), 0);
+            while let Some(glob) = globs.next_if(|_| bytes < SET_BYTES) {
                 builder.add_line(None, &glob).map_err(fail)?;
+                bytes += glob.len();
             }
+            sets.push(builder.build().map_err(fail)?);
         }
-        Ok(Self { patterns: builder.build().map_err(fail)?, fold_case })
+        Ok(Self { sets, fold_case })
     }
 
     /// What the last matching pattern says: `true` to ignore, `false` if it is negated.
     pub fn verdict(&self, path: &[u8], is_dir: bool) -> Option<bool> {
-        if self.patterns.is_empty() {
+        if self.sets.is_empty() {
             return None;
         }
         let mut path = Cow::Borrowed(path);
@@ -49,11 +58,15 @@ impl Matcher {
         if self.fold_case {
             path.to_mut().make_ascii_lowercase();
         }
-        match self.patterns.matched(path_of(&path), is_dir) {
-            Match::None => None,
-            found => Some(found.is_ignore()),
-        }
+        let mut matches = self.sets.iter().rev().map(|set| set.matched(path_of(&path), is_dir));
+        matches.find(|found| !found.is_none()).map(|found| found.is_ignore())
     }
+}
+
+/// Whether a line is a pattern that some path could match.
+pub fn can_match(line: &str) -> bool {
+    translate(line.as_bytes(), false)
+        .is_some_and(|glob| !glob.split('/').any(|name| matches!(name, "." | "..")))
 }
 
 fn widen(out: &mut String, byte: u8) {
