@@ -9,5 +9,5 @@ mod picker;
 mod restore;
 mod run_command;
 mod scan;
-mod stores;
+mod storage;
 mod watcher;

@@ -88,6 +88,14 @@ pub enum Command {
     /// Control the process that makes snapshots of a large tree instant
     #[command(subcommand)]
     Watch(Watch),
+    /// Delete old checkpoints now, and give their space back
+    Gc(Gc),
+    /// Check every object in the store, and name what any damage affects
+    Verify {
+        /// Keep what is sound, and refill what the worktree still has
+        #[arg(long)]
+        repair: bool,
+    },
     /// Keep a checkpoint and its turn, whatever their age
     Pin {
         /// The checkpoint
@@ -235,6 +243,19 @@ pub struct Run {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Gc {
+    /// Keep this root's newest N checkpoints [default: the keep_last setting]
+    #[arg(long, value_name = "N")]
+    pub keep_last: Option<u64>,
+    /// Also keep those younger than D days [default: the keep_days setting]
+    #[arg(long, value_name = "D")]
+    pub keep_days: Option<u64>,
+    /// Show what would go, and delete nothing
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 #[derive(Debug, clap::Args)]

@@ -28,6 +28,17 @@ pub enum Error {
     Damaged(String),
 
     #[error(
+        "a part of this checkpoint was lost when the store was damaged (object {0:?})\n\
+         `turnback verify` names the paths. The others can be restored by name."
+    )]
+    Lost(Id),
+
+    #[error(
+        "storing the changes would leave the disk nearly full: {} are free\n{}", Size(*.free), exclusion_advice(.largest)
+    )]
+    DiskFull { free: u64, largest: Vec<(RelPath, u64)> },
+
+    #[error(
         "the store at {} has format {found}, and this turnback reads up to {supported}\n\
          Update turnback to use it.", Printable::path(.store)
     )]
@@ -148,7 +159,8 @@ impl Error {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Io { .. } | Self::Storage(_) => "io",
-            Self::Damaged(_) => "damaged",
+            Self::Damaged(_) | Self::Lost(_) => "damaged",
+            Self::DiskFull { .. } => "disk_full",
             Self::NewerFormat { .. } => "newer_format",
             Self::StoreBusy(_) | Self::IndexLocked(_) => "busy",
             Self::Settings { .. } => "settings",
@@ -175,8 +187,17 @@ impl Error {
 
     /// Whether turnback refused for safety, with nothing changed.
     pub fn is_refusal(&self) -> bool {
-        let refusals =
-            ["busy", "broad_root", "head_mismatch", "conflict", "overlap", "in_the_way", "in_use", "pinned"];
+        let refusals = [
+            "busy",
+            "broad_root",
+            "head_mismatch",
+            "conflict",
+            "overlap",
+            "in_the_way",
+            "in_use",
+            "pinned",
+            "disk_full",
+        ];
         refusals.contains(&self.kind())
     }
 
@@ -190,9 +211,19 @@ impl Error {
                 vec![path.clone()]
             }
             Self::Conflict(paths) | Self::Overlap { paths, .. } => paths.clone(),
+            Self::DiskFull { largest, .. } => largest.iter().map(|(path, _)| path.clone()).collect(),
             Self::InTheWay(obstacles) => obstacles.iter().map(|(path, _)| path.clone()).collect(),
             Self::RolledBack(cause) | Self::RollbackFailed { cause, .. } => cause.paths(),
             _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn is_disk_full(&self) -> bool {
+        match self {
+            Self::Io { source, .. } | Self::Storage(source) => {
+                matches!(source.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            }
+            other => matches!(other, Self::DiskFull { .. }),
         }
     }
 
@@ -205,6 +236,32 @@ impl Error {
 fn id_hint(typed: &str) -> &'static str {
     let is_hex = typed.trim().chars().all(|c| c.is_ascii_hexdigit());
     if is_hex { "" } else { " Paths come after the id; for diff, undo and redo, after `--`." }
+}
+
+struct Size(u64);
+
+impl Display for Size {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let power = (self.0.max(1).ilog(1024) as usize).clamp(1, 4);
+        write!(
+            f,
+            "{:.1} {}iB",
+            self.0 as f64 / (1u64 << (10 * power)) as f64,
+            ["K", "M", "G", "T"][power - 1]
+        )
+    }
+}
+
+fn exclusion_advice(largest: &[(RelPath, u64)]) -> String {
+    let relief = "Free some space, as `turnback gc` may";
+    let Some((first, _)) = largest.first() else { return format!("{relief}.") };
+    let literal = |c: char| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]);
+    let pattern: String = format!("/{first}").chars().flat_map(literal).collect();
+    format!(
+        "The largest paths are:{}\n{relief}, or leave paths out in .turnback.toml: exclude = [\"{}\"]",
+        list(largest.iter().map(|(path, size)| format!("{path} ({})", Size(*size)))),
+        pattern.replace('\\', r"\\").replace('"', "\\\"")
+    )
 }
 
 fn remedy(error: &io::Error) -> &'static str {

@@ -148,6 +148,10 @@ impl Home {
         Ok(files.filter_map(|file| read_registration(&file.path()).ok()?).collect())
     }
 
+    pub(crate) fn registrations_in(&self, store: &Layout) -> Result<Vec<Registration>> {
+        Ok(self.registrations()?.into_iter().filter(|root| self.store(root.store).dir == store.dir).collect())
+    }
+
     pub(crate) fn unregister(&self, registration: &Registration) -> Result<()> {
         let file = self.registration_file(path_of(&registration.path));
         sys::if_present(fs::remove_file(&file)).context("delete", &file).map(drop)

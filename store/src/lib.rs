@@ -60,6 +60,9 @@ mod sys;
 mod error;
 mod path;
 
+#[cfg(test)]
+mod fuzz;
+
 pub use diff::{Change, Detail, FilePatch, LineCount, PatchPart, Status};
 pub use error::{Error, Result};
 pub use git::Head;
@@ -73,7 +76,7 @@ pub use scan::Method;
 pub use settings::{NestedRepos, RestoreOnTree, Settings, Watch};
 pub use state::Skipped;
 pub use sys::Process;
-pub use upkeep::{Pinned, RootInfo, SessionInfo, StoreInfo};
+pub use upkeep::{Collected, Pinned, Repaired, RootInfo, SessionInfo, StoreInfo, Verified};
 pub use watch::WatcherStatus;
 pub use workspace::{
     Comparison, LogEntry, Logged, Restored, Snapshot, SnapshotOptions, UndoTarget, Workspace, WorktreeStatus,

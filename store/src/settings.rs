@@ -93,6 +93,12 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// What holds wherever no project says otherwise.
+    pub(crate) fn of_user(user_file: &Path) -> Result<Self> {
+        let mut settings = Self::default();
+        settings.merge_file(user_file, None, &Monitor::default()).map(|()| settings)
+    }
+
     pub(crate) fn load(user_file: &Path, root: &Path, monitor: &Monitor) -> Result<Self> {
         let mut settings = Self::default();
         settings.merge_file(user_file, None, monitor)?;

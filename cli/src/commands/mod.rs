@@ -10,6 +10,7 @@ mod rewind;
 mod run;
 mod snapshot;
 mod stores;
+mod upkeep;
 mod watch;
 
 use std::process::ExitCode;
@@ -36,6 +37,9 @@ pub fn run(command: Command, context: &mut Context) -> Result<ExitCode> {
         Command::Export { id, dir } => read::export(&id, &dir, context),
         Command::Run(args) => return run::run(args, context),
         Command::Watch(action) => watch::watch(action, context),
+        Command::Gc(args) => upkeep::gc(args, context),
+        Command::Verify { repair: false } => return upkeep::verify(context),
+        Command::Verify { repair: true } => upkeep::repair(context),
         Command::Pin { id } => stores::pin(&id, context),
         Command::Unpin { id } => stores::unpin(&id, context),
         Command::Forget(args) => stores::forget(args, context),

@@ -45,6 +45,8 @@ pub struct Block {
     pub offset: u64,
     pub len: u32,
     pub plain_len: u32,
+    /// How many objects it was written with. If the index has fewer, the rest are garbage.
+    pub objects: u32,
 }
 
 impl Record for Block {
@@ -89,4 +91,29 @@ pub fn decompress(packed: &[u8], plain_len: usize) -> Result<Vec<u8>> {
     DECOMPRESSOR
         .with_borrow_mut(|decompressor| decompressor.decompress(packed, plain_len.min(MAX_BLOCK)))
         .map_err(|error| Error::damaged(format_args!("a block does not decompress ({error})")))
+}
+
+/// Each object with its offset, up to the first whose frame is damaged.
+pub fn objects(plain: &[u8]) -> impl Iterator<Item = (usize, Kind, &[u8])> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (kind, object, end) = object_at(plain, next)?;
+        Some((std::mem::replace(&mut next, end), kind, object))
+    })
+}
+
+/// The objects at these offsets, still at these offsets. Each gap becomes one object of zeros,
+/// which compresses to almost nothing.
+pub fn keep_only(plain: &[u8], mut offsets: Vec<usize>) -> Option<Vec<u8>> {
+    offsets.sort_unstable();
+    let mut kept = Vec::with_capacity(plain.len());
+    for offset in offsets {
+        let (kind, object, _) = object_at(plain, offset)?;
+        if offset != kept.len() {
+            let gap = offset.checked_sub(kept.len() + FRAME)?;
+            push(&mut kept, kind, &vec![0; gap]);
+        }
+        push(&mut kept, kind, object);
+    }
+    Some(kept)
 }

@@ -1,5 +1,6 @@
 //! A store's directory: its format version and the names of its files.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, OpenOptions};
 use std::io::{self, Write};
@@ -28,6 +29,18 @@ impl Layout {
 
     pub fn segment(&self, number: u32) -> PathBuf {
         self.dir.join(format!("segment-{number:06}.redb"))
+    }
+
+    /// The numbers of the segments that are on disk, each with the bytes that it takes there.
+    pub fn segments(&self) -> Result<BTreeMap<u32, u64>> {
+        let number = |name: &str| name.strip_prefix("segment-")?.strip_suffix(".redb")?.parse().ok();
+        Ok(self.files()?.filter_map(|(name, size)| Some((number(name.to_str()?)?, size))).collect())
+    }
+
+    pub fn free_space(&self) -> Result<u64> {
+        let (free, total) = sys::disk_space(&self.dir).context("measure", &self.dir)?;
+        // Some file systems have no size to tell.
+        Ok(if total == 0 { u64::MAX } else { free })
     }
 
     /// The bytes that the store takes on disk.

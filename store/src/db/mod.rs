@@ -3,17 +3,23 @@
 //! Invariant: whatever a committed record refers to was made durable before it, or with it.
 //! An open [`Db`] holds the store's lock, so it must not outlive one operation.
 
+mod audit;
 mod backend;
-mod block;
+pub mod block;
 mod cache;
+mod census;
+mod compact;
 mod layout;
 mod lock;
 mod objects;
 mod packer;
 mod record;
+mod rewrite;
+mod salvage;
 mod segment;
 mod steps;
 mod stream;
+mod wreck;
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -25,16 +31,20 @@ use redb::{
     Builder, Database, Durability, ReadOnlyTable, ReadableDatabase, TableDefinition, WriteTransaction,
 };
 
+pub use audit::{Unsound, write_off};
 use backend::{Backend, Writes};
 use cache::Cache;
+pub use census::Census;
+pub use compact::Effort;
 pub use layout::{Layout, create_private_dir, private_file, read_checked, write_checked};
 pub use lock::Custody;
 use objects::Damage;
 use packer::{Counters, Packed, Packer};
 pub use record::{Bytes, Record, Records, RootId, Shelf, Tag};
 use segment::Segment;
-pub use steps::until;
+pub use steps::{Deadline, until};
 use stream::STREAM;
+pub use wreck::Wreck;
 
 use crate::error::{Context, Error, Result};
 use crate::object::{Id, Page};

@@ -27,6 +27,14 @@ impl Record for Damage {
     const TAG: Tag = Tag::Damage;
 }
 
+/// Keyed by the id of an object that a repair could not bring back.
+#[derive(Serialize, Deserialize)]
+pub struct Lost;
+
+impl Record for Lost {
+    const TAG: Tag = Tag::Lost;
+}
+
 /// The bytes of an object, inside their block.
 pub struct Object(Arc<Vec<u8>>, Range<usize>);
 
@@ -53,8 +61,11 @@ impl Db {
     }
 
     pub fn get(&self, kind: Kind, id: Id) -> Result<Object> {
-        let location =
-            self.locate(id)?.ok_or_else(|| Error::damaged(format_args!("object {id:?} is missing")))?;
+        let location = match self.locate(id)? {
+            Some(location) => location,
+            None if self.was_lost(id)? => return Err(Error::Lost(id)),
+            None => return Err(Error::damaged(format_args!("object {id:?} is missing"))),
+        };
         let read = || {
             let plain = self.blocks.get_or_load(location.block(), || self.read_block(location.block()))?;
             match block::object_at(&plain, location.offset()) {

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::mem;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::thread::JoinHandle;
 
@@ -59,8 +60,12 @@ struct Output {
     made_segments: bool,
 }
 
+/// Is asked before so many bytes are written, and may refuse.
+pub type Gate = Box<dyn Fn(u64) -> Result<()> + Send + Sync>;
+
 pub struct Packer {
     layout: Layout,
+    pub gate: OnceLock<Gate>,
     /// For each thread, a block of chunks and a block of everything else.
     open: Vec<[Mutex<OpenBlock>; 2]>,
     pending: Mutex<HashSet<Id>>,
@@ -75,6 +80,7 @@ impl Packer {
         let packed = Packed { last_segment: counters.segment, ..Packed::default() };
         Self {
             layout,
+            gate: OnceLock::new(),
             open: (0..rayon::current_num_threads()).map(|_| Default::default()).collect(),
             pending: Mutex::default(),
             output: Mutex::new(Output { packed, writer: None, made_segments: false }),
@@ -114,6 +120,7 @@ impl Packer {
                 self.start_segment(&mut output)?;
             }
             output.wait()?;
+            self.admit(&output.packed.loose)?;
             if mem::take(&mut output.made_segments) {
                 self.layout.sync()?;
             }
@@ -150,20 +157,27 @@ impl Packer {
         let number = self.last_block.fetch_add(1, SeqCst) + 1;
         let mut output = self.output.lock();
         let packed = &mut output.packed;
-        let (len, plain_len) = (bytes.len() as u32, open.plain.len() as u32);
-        packed
-            .blocks
-            .push((number, Block { segment: MAIN, offset: packed.loose.len() as u64, len, plain_len }));
+        let [len, plain_len, objects] =
+            [bytes.len(), open.plain.len(), open.objects.len()].map(|it| it as u32);
+        packed.blocks.push((
+            number,
+            Block { segment: MAIN, offset: packed.loose.len() as u64, len, plain_len, objects },
+        ));
         packed.objects.extend(open.objects.drain(..).map(|(id, offset)| (id, Location::new(number, offset))));
         packed.loose.extend(bytes);
         open.plain.clear();
         if packed.loose.len() >= SEGMENT_SIZE { self.start_segment(&mut output) } else { Ok(()) }
     }
 
+    fn admit(&self, bytes: &[u8]) -> Result<()> {
+        self.gate.get().filter(|_| !bytes.is_empty()).map_or(Ok(()), |gate| gate(bytes.len() as u64))
+    }
+
     /// Writes the loose blocks on a thread of their own, so that no worker waits for the disk.
     fn start_segment(&self, output: &mut Output) -> Result<()> {
         output.wait()?;
         let packed = &mut output.packed;
+        self.admit(&packed.loose)?;
         packed.last_segment += 1;
         let path = self.layout.segment(packed.last_segment);
         let file = private_file().create(true).truncate(true).open(&path).context("create", &path)?;

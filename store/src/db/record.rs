@@ -29,6 +29,7 @@ pub enum Tag {
     Block = 1,
     Counters = 2,
     Damage = 3,
+    Lost = 4,
     Listing = 16,
     LineCount = 17,
     CheckpointId = 18,
@@ -50,7 +51,7 @@ pub struct Shelf(pub RootId, pub Tag);
 impl Shelf {
     const PREFIX: usize = 9;
 
-    fn key(self, suffix: &[u8]) -> Vec<u8> {
+    pub(super) fn key(self, suffix: &[u8]) -> Vec<u8> {
         [&self.0.0.to_be_bytes()[..], &[self.1 as u8], suffix].concat()
     }
 
@@ -79,7 +80,7 @@ fn checksum(key: &[u8], value: &[u8]) -> [u8; 4] {
     hasher.finalize().to_le_bytes()
 }
 
-fn checked<'a>(key: &[u8], stored: &'a [u8]) -> Result<&'a [u8]> {
+pub(super) fn checked<'a>(key: &[u8], stored: &'a [u8]) -> Result<&'a [u8]> {
     match stored.split_last_chunk() {
         Some((value, sum)) if *sum == checksum(key, value) => Ok(value),
         _ => Err(Error::damaged("a record fails its checksum")),
@@ -141,6 +142,11 @@ impl Records<redb::Table<'_, Bytes, Bytes>> {
     pub fn remove(&mut self, shelf: Shelf, suffix: impl AsRef<[u8]>) -> Result<()> {
         self.0.remove(&*shelf.key(suffix.as_ref()))?;
         Ok(())
+    }
+
+    pub fn remove_root(&mut self, root: RootId) -> Result<()> {
+        let (first, last) = (root.0.to_be_bytes(), [&root.0.to_be_bytes()[..], &[u8::MAX]].concat());
+        Ok(self.0.retain_in(&first[..]..&last[..], |_, _| false)?)
     }
 
     pub fn remove_range<K: AsRef<[u8]>>(&mut self, shelf: Shelf, range: impl RangeBounds<K>) -> Result<()> {

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use redb::ReadableTable;
 
+use super::packer::Gate;
+use super::segment::SEGMENT_SIZE;
 use super::{Access, Db, Layout, RootId, contain_panic};
 use crate::error::{Context, Result};
 use crate::sys::fault;
@@ -63,6 +65,17 @@ pub fn until<T>(
 }
 
 impl Db {
+    /// Has every later write of objects asked for first.
+    pub fn set_gate(&self, gate: Gate) {
+        self.packer.gate.get_or_init(|| gate);
+    }
+
+    /// No less than the bytes of all the blocks that the store has ever been given.
+    pub fn written(&self) -> u64 {
+        let counters = self.saved.lock().0;
+        u64::from(counters.segment) * SEGMENT_SIZE as u64 + counters.stream_end
+    }
+
     /// Every root that has a record here, whether it is registered or not.
     pub fn roots(&self) -> Result<Vec<RootId>> {
         let (view, mut roots) = (self.view(), Vec::new());

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 pub const STREAM: TableDefinition<u64, Bytes> = TableDefinition::new("stream");
 
 /// Eight pages, less room for redb's header and the key.
-const SLICE: usize = (32 << 10) - 32;
+pub const SLICE: usize = (32 << 10) - 32;
 
 /// Writes `bytes` at `end`, which is the length of the stream so far.
 pub fn append(table: &mut Table<u64, Bytes>, end: u64, bytes: &[u8]) -> Result<()> {

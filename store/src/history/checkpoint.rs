@@ -130,6 +130,10 @@ impl Checkpoint {
         matches!(self.role, Role::Begin { is_undone: true, .. })
     }
 
+    pub(crate) fn with_partner(&self) -> impl Iterator<Item = Seq> + use<> {
+        std::iter::once(self.seq).chain(self.partner())
+    }
+
     /// The other end of its turn or restore.
     pub(crate) fn partner(&self) -> Option<Seq> {
         match self.role {

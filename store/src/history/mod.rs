@@ -10,7 +10,7 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 pub use checkpoint::{Action, Checkpoint, CheckpointId, CheckpointKind, Role, Seq, Session};
-pub use prune::{outline, remove, set_pinned};
+pub use prune::{discard, outline, reindex, remove, set_pinned};
 
 use crate::db::{Db, RootId, Shelf, Tag, View, Writer};
 use crate::error::{Error, Result};

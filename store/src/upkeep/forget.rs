@@ -104,8 +104,7 @@ impl Home {
     /// The caller has the store's custody and its lock. A kill leaves no half of a store behind.
     pub(super) fn delete_store(&self, store: &Store) -> Result<()> {
         let dir = &store.layout.dir;
-        let roots = self.registrations()?.into_iter().filter(|root| self.store(root.store).dir == *dir);
-        roots.into_iter().try_for_each(|root| self.unregister(&root))?;
+        self.registrations_in(&store.layout)?.iter().try_for_each(|root| self.unregister(root))?;
         self.empty_trash()?;
         fs::rename(dir, dir.with_extension(DELETED)).context("delete", dir)?;
         self.empty_trash()

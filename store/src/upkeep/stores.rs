@@ -142,7 +142,7 @@ fn sessions(layout: &Layout, root: RootId) -> Result<Vec<SessionInfo>> {
 
 impl Registration {
     /// A directory that merely cannot be looked at is not missing.
-    pub(super) fn is_missing(&self) -> bool {
+    pub(crate) fn is_missing(&self) -> bool {
         path_of(&self.path).metadata().map_or_else(|error| sys::is_absent(&error), |found| !found.is_dir())
     }
 }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{Scan, Workspace};
-use crate::db::Access;
+use super::{Opened, Scan, Workspace};
+use crate::db::{Access, Shelf, Tag};
 use crate::error::{Context, Error, Result};
 use crate::home;
 use crate::scan::{Method, ScanRecord};
 use crate::settings::Watch;
 use crate::sys;
+use crate::upkeep::Diary;
 use crate::watch::{self, Endpoint, WatcherStatus};
 
 /// A sweep of fewer names takes under 10 ms, which leaves a watcher little to save.
@@ -34,25 +35,45 @@ impl Workspace {
     }
 
     /// The checkpoint is already durable, so a failure here is only worth a warning.
-    pub(super) fn start_background_work(&self, method: &Method, record: &ScanRecord) {
+    pub(super) fn start_background_work(
+        &self,
+        method: &Method,
+        record: &ScanRecord,
+        is_collection_due: bool,
+    ) {
         let wants_watcher = match self.settings.watch {
             Watch::Auto => record.name_count >= WORTH_WATCHING,
             Watch::On => true,
             Watch::Off => false,
         };
-        let task = match method {
-            _ if self.program.is_none() => return,
-            Method::Watcher if sys::now_ms() - record.swept_at > SWEEP_EVERY_MS => "upkeep",
-            Method::Sweep(_)
-                if watch::IS_SUPPORTED && wants_watcher && !self.endpoint().is_taken().unwrap_or(true) =>
-            {
-                "watch"
+        let is_watched = *method == Method::Watcher;
+        if is_collection_due || (is_watched && sys::now_ms() - record.swept_at > SWEEP_EVERY_MS) {
+            self.start("upkeep");
+        }
+        if !is_watched && watch::IS_SUPPORTED && wants_watcher && !self.endpoint().is_taken().unwrap_or(true)
+        {
+            self.start("watch");
+        }
+    }
+
+    /// After a snapshot that the disk had no room for, lets go of what it stored before it stopped.
+    pub(super) fn make_room_after(&self, error: &Error) {
+        let give_up = |store: &Opened| {
+            if !store.last_scan()?.is_finished {
+                store.db.commit(|writer| writer.remove(Shelf(store.root, Tag::Scan), b""))?;
             }
-            _ => return,
+            Diary::make_stale(&store.db.layout)
         };
-        match self.spawn(task) {
-            Ok(child) => reap(child),
-            Err(error) => self.monitor.notice(error.to_string()),
+        if error.is_disk_full() && self.with_store(Access::Write, give_up).is_ok() {
+            self.start("upkeep");
+        }
+    }
+
+    fn start(&self, task: &str) {
+        match self.program.as_ref().map(|_| self.spawn(task)) {
+            Some(Ok(child)) => reap(child),
+            Some(Err(error)) => self.monitor.notice(error.to_string()),
+            None => {}
         }
     }
 
@@ -75,10 +96,12 @@ impl Workspace {
 
     /// Does the upkeep that is due. `turnback background upkeep` calls this.
     pub fn upkeep(&self) -> Result<()> {
-        self.with_store(Access::Write, |store| {
+        let sweep = |store: &Opened| {
             let is_due = sys::now_ms() - store.last_scan()?.swept_at > SWEEP_EVERY_MS;
             if is_due { store.scan_and_keep(Scan::Sweep("one was due")).map(drop) } else { Ok(()) }
-        })
+        };
+        let swept = if self.endpoint().is_taken()? { self.with_store(Access::Write, sweep) } else { Ok(()) };
+        self.request(|request| request.collect_due()).and(swept)
     }
 
     /// Watches the root in this process, until it is stopped, idle for hours or gone. Returns at

@@ -107,8 +107,7 @@ impl Workspace {
             self.with_store(Access::Write, |store| {
                 batch.par_iter_mut().try_for_each(|entry| {
                     let begin = &entry.span.begin.state;
-                    let changes = begin.changes(store.db, entry.span.end_state(begin))?;
-                    diff::count(store.db, &changes).map(|count| entry.count = Some(count))
+                    store.count(begin, entry.span.end_state(begin)).map(|count| entry.count = count)
                 })?;
                 let mut counts = batch.iter().filter_map(|entry| Some((entry.span.begin.seq, entry.count?)));
                 // On a full disk the counts are still right, and are only made again next time.
@@ -134,10 +133,13 @@ impl Workspace {
             return Ok(());
         }
         self.with_store(Access::Write, |store| {
-            let now = store.look()?;
-            let count =
-                |entry: &LogEntry| diff::count(store.db, &entry.span.begin.state.changes(store.db, &now)?);
-            open.into_iter().try_for_each(|entry| count(entry).map(|count| entry.count = Some(count)))
+            let now = match store.look() {
+                // The log is how one finds the turn that filled the disk.
+                Err(error) if error.is_disk_full() => return Ok(()),
+                now => now?,
+            };
+            open.into_iter()
+                .try_for_each(|entry| store.count(&entry.span.begin.state, &now).map(|it| entry.count = it))
         })
     }
 
@@ -184,6 +186,14 @@ impl Opened<'_> {
         let start = Instant::now();
         let state = self.scan(Scan::Quick)?.state;
         if start.elapsed() > WORTH_KEEPING { self.db.commit(|_| Ok(state)) } else { Ok(state) }
+    }
+
+    /// `None` for a checkpoint that a repair left incomplete, which must not hide the rest of a log.
+    fn count(&self, old: &State, new: &State) -> Result<Option<LineCount>> {
+        match old.changes(self.db, new).and_then(|changes| diff::count(self.db, &changes)) {
+            Err(Error::Lost(_)) => Ok(None),
+            count => count.map(Some),
+        }
     }
 
     fn find_or_latest(&self, id: Option<&str>, session: Option<&str>) -> Result<Checkpoint> {

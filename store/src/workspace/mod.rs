@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub use inspect::{Comparison, LogEntry, Logged, WorktreeStatus};
 pub use rewind::{Restored, UndoTarget};
 pub use snapshot::{Snapshot, SnapshotOptions};
+use storage::Refuse;
 
 use crate::db::{Access, Db, RootId, contain_panic};
 use crate::error::{Context, Error, Result};
@@ -171,6 +172,10 @@ impl Workspace {
                 }
                 let result = work(&Opened { workspace: self, db: &db, root });
                 let closed = db.close();
+                if result.as_ref().is_err_and(Error::is_disk_full) {
+                    // Opening deletes the segments that were written in vain.
+                    drop(Db::open(&layout, Access::Write));
+                }
                 result.and_then(|value| closed.map(|()| value))
             })
         })
@@ -210,7 +215,9 @@ impl Opened<'_> {
 
     /// Scans, and keeps what was read so that the next snapshot need not read it again.
     fn scan_and_keep(&self, how: Scan) -> Result<Scanned> {
-        let scanned = self.scan(how)?;
-        self.db.commit(|_| Ok(scanned))
+        self.within_margin(Refuse::Large, || {
+            let scanned = self.scan(how)?;
+            self.db.commit(|_| Ok(scanned))
+        })
     }
 }

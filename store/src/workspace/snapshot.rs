@@ -1,6 +1,6 @@
 //! Taking a checkpoint.
 
-use super::{Scan, Workspace};
+use super::{Opened, Refuse, Scan, Workspace};
 use crate::db::Access;
 use crate::error::{Error, Result};
 use crate::history::{self, Checkpoint, DEFAULT_SESSION, Draft, Role};
@@ -66,16 +66,23 @@ impl Workspace {
                 &location.map_or_else(|| self.root.join(".git"), |location| location.common_dir().into()),
             )?;
         }
-        let (snapshot, record) = self.with_store(Access::Write, |store| {
+        let take = |store: &Opened| {
             let scanned = store.scan(Scan::Quick)?;
             let skipped = scanned.state.skipped(store.db)?;
             let draft = Draft { session, message, state: scanned.state, role, holder: options.holder };
             let twin = if options.may_repeat { store.history().twin_of(&draft)? } else { None };
             let append = || store.db.commit(|writer| history::append(writer, store.root, draft));
             let checkpoint = twin.map_or_else(append, Ok)?;
-            Ok((Snapshot { checkpoint, method: scanned.method, skipped }, scanned.record))
-        })?;
-        self.start_background_work(&snapshot.method, &record);
+            Ok((
+                Snapshot { checkpoint, method: scanned.method, skipped },
+                scanned.record,
+                store.is_collection_due(),
+            ))
+        };
+        let (snapshot, record, is_collection_due) = self
+            .with_store(Access::Write, |store| store.within_margin(Refuse::Any, || take(store)))
+            .inspect_err(|error| self.make_room_after(error))?;
+        self.start_background_work(&snapshot.method, &record, is_collection_due);
         Ok(snapshot)
     }
 }

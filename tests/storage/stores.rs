@@ -2,15 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{ids, store_id};
 use crate::support::{Ran, Sandbox};
-
-fn ids(sandbox: &Sandbox) -> Vec<Value> {
-    sandbox.json(&["log"]).as_array().unwrap().iter().map(|checkpoint| checkpoint["id"].clone()).collect()
-}
-
-fn store_id(sandbox: &Sandbox) -> String {
-    sandbox.json(&["stores", "--here"])[0]["id"].as_str().unwrap().to_owned()
-}
 
 #[test]
 fn stores_lists_the_roots_and_sessions_that_share_a_store() {
