@@ -99,10 +99,10 @@ pub enum Error {
 
     #[error(
         "{why}, so these changes may be someone else's:{}\n\
-         Nothing was changed. Name the paths to take back (`turnback undo -- PATH`), or take \
-         back all with `--overwrite`.", list(.paths)
+         Nothing was changed. Name the paths to take back (`turnback undo {} -- PATH`), or take \
+         back all with `--overwrite`.", list(.paths), .turn.short()
     )]
-    Overlap { why: String, paths: Vec<RelPath> },
+    Overlap { why: String, turn: Id, paths: Vec<RelPath> },
 
     #[error(
         "something that no checkpoint holds is in the way:{}\n\

@@ -147,6 +147,34 @@ fn paths_are_relative_and_a_turn_is_undone_once_they_cover_it() {
 }
 
 #[test]
+fn repeated_undo_of_one_path_walks_back_through_turns_that_changed_more() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a", "0");
+    turn(&sandbox, "agent", "printf 1 > a; touch b");
+    turn(&sandbox, "agent", "printf 2 > a; touch c");
+    turn(&sandbox, "agent", "touch d");
+    assert_eq!(paths(&sandbox.json(&["undo", "--dry-run", "--", "a"])["passed_over"]), [""; 0]);
+    let undo: &[&str] = &["undo", "--", "a"];
+    walk(&sandbox, &[(undo, "1"), (undo, "0")]);
+    sandbox.fails(undo, 1, "nothing_to_undo");
+    walk(&sandbox, &[(&["redo"], "1"), (&["redo"], "2")]);
+    assert_eq!(sandbox.sh("ls"), "a\nb\nc\nd\n");
+}
+
+#[test]
+fn a_mistyped_path_is_named_and_leaves_redo_as_it_was() {
+    let sandbox = Sandbox::new();
+    let first = turn(&sandbox, "agent", "printf 1 > a");
+    turn(&sandbox, "agent", "printf 2 > a");
+    sandbox.ok(&["undo"]);
+    for command in [&["undo"][..], &["undo", &first], &["undo", "--to", &first], &["redo"]] {
+        let error = sandbox.fails(&[command, &["--", "typo"]].concat(), 1, "nothing_to_undo");
+        assert_says(&text(&error["message"]), "typo");
+    }
+    walk(&sandbox, &[(&["redo"], "2")]);
+}
+
+#[test]
 fn a_turn_that_was_never_ended_is_not_trusted_after_an_hour() {
     let sandbox = Sandbox::new();
     let later = |minutes: u32, args: &[&str]| {
@@ -173,7 +201,7 @@ fn a_turn_that_was_never_ended_is_not_trusted_after_an_hour() {
 fn changes_made_while_another_session_was_at_work_are_not_taken_back_unasked() {
     let sandbox = Sandbox::new();
     begin(&sandbox, "early", "");
-    begin(&sandbox, "A", "");
+    let id = begin(&sandbox, "A", "");
     sandbox.write("with-early", "");
     end(&sandbox, "early");
     sandbox.write("alone", "");
@@ -183,6 +211,8 @@ fn changes_made_while_another_session_was_at_work_are_not_taken_back_unasked() {
     let error = sandbox.fails(&["undo", "--session", "A"], 3, "overlap");
     assert_eq!(paths(&error["paths"]), ["with-early", "with-inner"]);
     assert_says(&text(&error["message"]), "early, inner");
+    // Without the id, the advice would lead to the newest turn, which is another session's.
+    assert_says(&text(&error["message"]), &format!("turnback undo {} -- PATH", &id[..10]));
     sandbox.fails(&["undo", "--session", "inner"], 3, "overlap");
     sandbox.ok(&["undo", "--session", "A", "--overwrite"]);
     assert_eq!(sandbox.sh("ls"), "");

@@ -23,7 +23,7 @@ impl History<'_> {
         let (own, name) = (self.touched(&turn.begin.state, turn.end_state(now))?, turn.begin.id.short());
         if is_stale {
             let why = format!("turn {name} was never ended, and spans over an hour");
-            return Err(Error::Overlap { why, paths: own.into_iter().collect() });
+            return Err(Error::Overlap { why, turn: turn.begin.id, paths: own.into_iter().collect() });
         }
         let (mut shared, mut sessions) = (BTreeSet::new(), BTreeSet::new());
         for other in others {
@@ -38,7 +38,7 @@ impl History<'_> {
             return Ok(());
         }
         let why = format!("session {} was at work during turn {name}", Vec::from_iter(sessions).join(", "));
-        Err(Error::Overlap { why, paths: shared.into_iter().collect() })
+        Err(Error::Overlap { why, turn: turn.begin.id, paths: shared.into_iter().collect() })
     }
 
     /// The paths whose content or staged state changed.

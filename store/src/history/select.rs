@@ -3,13 +3,18 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{Action, Checkpoint, CheckpointKind, History, Role, Seq, Span};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, list};
 use crate::path::{Printable, RelPath};
 use crate::state::State;
 
 fn nothing(what: &str, session: Option<&str>) -> Error {
+    nothing_at(what, session, &[])
+}
+
+fn nothing_at(what: &str, session: Option<&str>, paths: &[RelPath]) -> Error {
     let place = session.map(|name| format!(" in session {}", Printable(name.as_bytes()))).unwrap_or_default();
-    Error::NothingToUndo(format!("there is nothing to {what}{place}\n`turnback log` shows the history."))
+    let at = if paths.is_empty() { String::new() } else { format!(" at:{}", list(paths)) };
+    Error::NothingToUndo(format!("there is nothing to {what}{place}{at}\n`turnback log` shows the history."))
 }
 
 impl History<'_> {
@@ -36,11 +41,33 @@ impl History<'_> {
         for turn in self.turns(session)? {
             match turn? {
                 turn if turn.begin.is_undone() => {}
-                turn if self.has_changes(&turn, now, paths)? => return Ok((turn, passed_over)),
-                turn => passed_over.push(turn.begin),
+                turn if !self.has_changes(&turn, now, &[])? => passed_over.push(turn.begin),
+                turn if paths.is_empty() || self.stands_at(&turn, now, paths)? => {
+                    return Ok((turn, passed_over));
+                }
+                _ => {}
             }
         }
-        Err(nothing("undo", session))
+        Err(nothing_at("undo", session, paths))
+    }
+
+    /// Whether a turn changed one of `paths` that no undo has put back. A turn that is undone in
+    /// part has no mark, so this is what lets a repeated undo of one path walk further back.
+    fn stands_at(&self, turn: &Span, now: &State, paths: &[RelPath]) -> Result<bool> {
+        let mut own = self.touched(&turn.begin.state, turn.end_state(now))?;
+        own.retain(|path| path.is_among(paths));
+        let mut later = self.range(turn.begin.seq..)?;
+        while !own.is_empty()
+            && let Some(checkpoint) = later.next().transpose()?
+        {
+            if matches!(checkpoint.role, Role::Restored { action: Action::Undo, is_taken_back: false, .. }) {
+                let differing = self.touched(&turn.begin.state, &checkpoint.state)?;
+                let undo = self.span(checkpoint)?;
+                let undone = self.touched(&undo.begin.state, undo.end_state(now))?;
+                own.retain(|path| differing.contains(path) || !undone.contains(path));
+            }
+        }
+        Ok(!own.is_empty())
     }
 
     /// The turn that a checkpoint is an end of.

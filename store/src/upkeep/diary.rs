@@ -53,8 +53,9 @@ impl Diary {
 
     /// Whether a day has passed since the last collection, or since the store was made.
     pub fn is_stale(&self, layout: &Layout) -> bool {
-        let made =
-            || Some(modified(&layout.dir.join("format"))?.duration_since(UNIX_EPOCH).ok()?.as_millis() as i64);
+        let made = || {
+            Some(modified(&layout.dir.join("format"))?.duration_since(UNIX_EPOCH).ok()?.as_millis() as i64)
+        };
         // A clock that was once far ahead must not put collection off for good.
         self.collected_at.or_else(made).is_some_and(|then| {
             let now = sys::now_ms();

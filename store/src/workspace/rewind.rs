@@ -4,7 +4,7 @@ use super::snapshot::check_session;
 use super::{Opened, Scan, Workspace};
 use crate::db::Access;
 use crate::diff::Change;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, list};
 use crate::history::{Action, Checkpoint, Span};
 use crate::object::Id;
 use crate::path::RelPath;
@@ -120,6 +120,9 @@ impl Workspace {
                     busy.push(turn);
                 }
             }
+            if busy.is_empty() && !options.paths.is_empty() {
+                return Err(untouched(&command, &options.paths));
+            }
             if options.paths.is_empty() && !options.overwrite {
                 busy.iter().try_for_each(|turn| history.check_ownership(turn, &now.state))?;
             }
@@ -144,13 +147,16 @@ impl Workspace {
                 || history.next_to_redo(options.session.as_deref(), &now.state),
                 |id| history.restore(id),
             )?;
+            let command = format!("redo {}", span.begin.id.short());
+            if !options.paths.is_empty() && !history.has_changes(&span, &now.state, &options.paths)? {
+                return Err(untouched(&command, &options.paths));
+            }
             let is_whole = history.lies_within(&span, &now.state, &options.paths)?;
             let whole = span.end.as_ref().filter(|_| is_whole);
             let flipped =
                 whole.map(|restored| history.flips_against(restored)).transpose()?.unwrap_or_default();
             drop(history);
-            let goal =
-                taking_back(Action::Redo, &[&span], &now.state, format!("redo {}", span.begin.id.short()));
+            let goal = taking_back(Action::Redo, &[&span], &now.state, command);
             let books = Bookkeeping {
                 session: &span.begin.session,
                 flipped,
@@ -171,6 +177,14 @@ impl Workspace {
             error => error,
         })
     }
+}
+
+/// Success would hide a mistyped path, and leave an empty step for the next redo to take back.
+fn untouched(command: &str, paths: &[RelPath]) -> Error {
+    Error::NothingToUndo(format!(
+        "`{command}` has nothing to take back at:{}\n`turnback {command} --dry-run` lists its paths.",
+        list(paths)
+    ))
 }
 
 /// The goal of reversing some spans, newest first. HEAD must match both ends of each.
