@@ -2,12 +2,11 @@
 
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { Cli, failureOf } from "./cli.ts";
-import { afterJump } from "./follow.ts";
 import { Mover } from "./move.ts";
 import { Recorder } from "./recorder.ts";
 import { rewind } from "./rewind.ts";
 import { storage } from "./storage.ts";
-import { clearWarning, warn } from "./text.ts";
+import { clearWidgets, warn } from "./text.ts";
 import { redo, undo } from "./undo.ts";
 
 type Handler = (ctx: ExtensionCommandContext, mover: Mover) => Promise<void>;
@@ -27,7 +26,7 @@ export function setUp(pi: ExtensionAPI, host: string): { recorder: Recorder; mov
   const mover = new Mover(pi, cli);
   for (const [name, run, description] of COMMANDS.filter(([name]) => host !== "omp" || name !== "rewind")) {
     const handler = async (_args: string, ctx: ExtensionCommandContext) => {
-      clearWarning(ctx);
+      clearWidgets(ctx);
       try {
         if (ctx.isIdle()) await run(ctx, mover);
         else ctx.ui.notify(`The agent is working. Wait or stop it, then /${name} again.`, "warning");
@@ -38,9 +37,7 @@ export function setUp(pi: ExtensionAPI, host: string): { recorder: Recorder; mov
     pi.registerCommand(name, { description, handler });
   }
   pi.on("input", (event, ctx) => {
-    if (event.source !== "extension") clearWarning(ctx);
+    if (event.source !== "extension") clearWidgets(ctx);
   });
-  // A summary tells the model of work on the other branch, so that work stays.
-  pi.on("session_tree", (event, ctx) => (event.summaryEntry ? undefined : afterJump(ctx, mover)));
   return { recorder: new Recorder(pi, cli), mover };
 }

@@ -1,10 +1,10 @@
 // Brings the files along when the host moves the conversation: a jump, a fork, or a resume.
 
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, SessionTreeEvent } from "@earendil-works/pi-coding-agent";
 import type { Moved } from "./cli.ts";
 import { allTurns, position, unsentPrompt } from "./conversation.ts";
 import type { Command, Mover } from "./move.ts";
-import { choose, explain, warn } from "./text.ts";
+import { announce, choose, explain, warn } from "./text.ts";
 
 /** A fork has only one branch of its parent, and Pi loads the extension anew for it. */
 const shared = globalThis as { turnbackTurnsBeforeFork?: string[] };
@@ -16,10 +16,15 @@ export function beforeFork(ctx: ExtensionContext): void {
 export async function afterFork(ctx: ExtensionContext, mover: Mover): Promise<void> {
   const turns = shared.turnbackTurnsBeforeFork ?? allTurns(ctx);
   delete shared.turnbackTurnsBeforeFork;
-  await afterJump(ctx, mover, turns);
+  await follow(ctx, mover, turns);
 }
 
-export async function afterJump(ctx: ExtensionContext, mover: Mover, turns = allTurns(ctx)): Promise<void> {
+export async function afterJump(event: SessionTreeEvent, ctx: ExtensionContext, mover: Mover): Promise<void> {
+  // A summary tells the model of work on the other branch, so that work stays.
+  if (!event.summaryEntry) await follow(ctx, mover, allTurns(ctx));
+}
+
+async function follow(ctx: ExtensionContext, mover: Mover, turns: string[]): Promise<void> {
   const point = position(ctx);
   if (!point || mover.isNavigating) return;
   try {
@@ -34,7 +39,8 @@ export async function afterJump(ctx: ExtensionContext, mover: Mover, turns = all
     ];
     const title = ["Bring the files to this point too?", ...preview];
     const command = settings.restore_on_tree === "always" ? own : await choose(ctx, title, options);
-    if (command) await mover.moveFilesAlone(ctx, command, "The files came along.");
+    const moved = command && (await mover.moveFiles(ctx, command));
+    if (typeof moved === "object") announce(ctx, mover.noteFilesMoved(moved, "The files came along."));
   } catch (error) {
     warn(ctx, `the files stay as they are: ${explain(error)}`);
   }
@@ -53,7 +59,8 @@ export async function afterResume(ctx: ExtensionContext, mover: Mover): Promise<
       `--pid=${String(process.pid)}`,
       ...turns,
     ]);
-    if (moved.safety) mover.noteFilesMoved(ctx, moved, "The files are as this conversation left them.");
+    if (moved.safety)
+      announce(ctx, mover.noteFilesMoved(moved, "The files are as this conversation left them."));
   } catch (error) {
     warn(ctx, `the files stay as they are: ${explain(error)}`);
   }

@@ -19,6 +19,8 @@ const WAYS_FORWARD: Partial<Record<string, readonly [string, string]>> = {
   overlap: ["Take these changes back too (/redo brings them back)", "--overwrite"],
 };
 
+const OUTSIDE_LISTED = 3;
+
 /** What going to a point would change. */
 export interface Plan {
   /** Takes back or repeats the conversation's own turns, and keeps all other changes. */
@@ -61,7 +63,7 @@ export class Mover {
       const others = whole.changes.map(({ path }) => path).filter((path) => !ours.has(path));
       preview.push(
         `There are changes from outside this conversation${others.length > 0 ? " in:" : " in these files."}`,
-        ...list(others),
+        ...list(others, OUTSIDE_LISTED),
       );
     }
     return { own, changesFiles: lines.length > 0, exact: differs ? exact : undefined, preview };
@@ -91,7 +93,8 @@ export class Mover {
     if (options.length === 0) return undefined;
     const next = await choose(
       ctx,
-      [`The files were not changed: ${explain(failure)}`],
+      // omp cuts a long first line short.
+      ["The files were not changed:", explain(failure)],
       [["Cancel", undefined], ...options],
     );
     return Array.isArray(next) ? this.moveFiles(ctx, next, without) : next;
@@ -100,12 +103,13 @@ export class Mover {
   /** Moves the files alone, so that `/redo` can take it back. */
   async moveFilesAlone(ctx: ExtensionContext, command: Command, headline: string): Promise<void> {
     const moved = await this.moveFiles(ctx, command);
-    if (typeof moved === "object") this.noteFilesMoved(ctx, moved, headline);
+    if (typeof moved === "object") ctx.ui.notify(this.noteFilesMoved(moved, headline), "info");
   }
 
-  noteFilesMoved(ctx: ExtensionContext, moved: Moved, headline: string): void {
+  /** Gives what to tell the user. */
+  noteFilesMoved(moved: Moved, headline: string): string {
     if (moved.safety) note(this.pi, { kind: "back", safety: moved.safety });
-    ctx.ui.notify(outcome(`${headline} /redo takes this back.`, moved), "info");
+    return outcome(`${headline} /redo takes this back.`, moved);
   }
 
   /** Moves the files, if there is a command for them, and then the conversation. */
@@ -144,6 +148,8 @@ export class Mover {
     const safety = done.moved?.safety;
     note(this.pi, { kind: "back", prompt: prompt.entry, ...(from && { from }), ...(safety && { safety }) });
     ctx.ui.setEditorText(prompt.text);
-    ctx.ui.notify(outcome(`${headline} /redo takes this back.`, done.moved), "info");
+    // A command typed after the prompt would be sent to the model with it.
+    const hint = "To take this back, clear the editor and type /redo.";
+    ctx.ui.notify(`${outcome(headline, done.moved)}\n${hint}`, "info");
   }
 }

@@ -2,7 +2,7 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { setUp } from "./commands.ts";
-import { afterFork, afterResume, beforeFork } from "./follow.ts";
+import { afterFork, afterJump, afterResume, beforeFork } from "./follow.ts";
 
 interface Events {
   before_agent_start: { prompt: string };
@@ -27,7 +27,10 @@ export default function turnback(pi: ExtensionAPI): void {
   omp.on("session_before_branch", (_event, ctx) => {
     beforeFork(ctx);
   });
-  omp.on("session_branch", (_event, ctx) => afterFork(ctx, mover));
+  // These ask the user, and omp closes the dialog of a handler that has not returned in 30 s.
+  omp.on("session_branch", (_event, ctx) => void afterFork(ctx, mover));
+  pi.on("session_tree", (event, ctx) => void afterJump(event, ctx, mover));
+
   omp.on("session_start", (_event, ctx) => afterResume(ctx, mover));
   omp.on("session_switch", ({ reason }, ctx) => (reason === "resume" ? afterResume(ctx, mover) : undefined));
 }

@@ -3,7 +3,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { setUp } from "./commands.ts";
 import { textOf } from "./conversation.ts";
-import { afterFork, afterResume, beforeFork } from "./follow.ts";
+import { afterFork, afterJump, afterResume, beforeFork } from "./follow.ts";
 
 export default function turnback(pi: ExtensionAPI): void {
   const { recorder, mover } = setUp(pi, "pi");
@@ -29,6 +29,7 @@ export default function turnback(pi: ExtensionAPI): void {
   });
   pi.on("agent_settled", (_event, ctx) => recorder.end(ctx));
 
+  pi.on("session_tree", (event, ctx) => afterJump(event, ctx, mover));
   pi.on("session_before_fork", (_event, ctx) => {
     beforeFork(ctx);
   });

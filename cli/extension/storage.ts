@@ -3,7 +3,7 @@
 import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { Cli } from "./cli.ts";
 import type { Mover } from "./move.ts";
-import { choose, plural, printable } from "./text.ts";
+import { choose, plural, printable, summary } from "./text.ts";
 
 interface Session {
   name: string;
@@ -57,7 +57,7 @@ function oneStore(store: Store | undefined, current: string): [string, Row[]] {
       isInUse: in_use || name === current,
       commands: [["--store", store.id, `--session=${name}`]],
     };
-    return [`${String(index + 1)}. ${localTime(last_used)}  ${printable(name)}  ${count}${state}`, target];
+    return [`${String(index + 1)}. ${localTime(last_used)}  ${summary(name, 16)}  ${count}${state}`, target];
   });
   const whole = {
     what: `all checkpoints of ${place(store)}`,

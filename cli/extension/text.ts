@@ -4,7 +4,11 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { failureOf, type Moved } from "./cli.ts";
 
 const WARNING = "turnback-warning";
-const LISTED = 10;
+const NOTICE = "turnback-notice";
+/** Pi cuts a widget off after ten lines. */
+const LISTED = 8;
+/** The rows of a dialog and of the host's footer that are not its list of changes. */
+const DIALOG_ROWS = 20;
 
 export function printable(text: string): string {
   const escape = (character: string) => `\\u{${character.charCodeAt(0).toString(16)}}`;
@@ -21,10 +25,15 @@ export function plural(count: number, noun: string): string {
   return `${String(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** One indented line an item, cut short so that a dialog fits the screen. */
-export function list(items: string[]): string[] {
-  const more = items.length > LISTED ? [`and ${String(items.length - LISTED + 1)} more`] : [];
-  return [...items.slice(0, LISTED - more.length), ...more].map((item) => `  ${printable(item)}`);
+/** One indented line an item, in at most `room` lines. */
+export function list(items: string[], room = LISTED): string[] {
+  const more = items.length > room ? [`and ${String(items.length - room + 1)} more`] : [];
+  return [...items.slice(0, room - more.length), ...more].map((item) => `  ${printable(item)}`);
+}
+
+/** A dialog's title does not scroll, so a long one would push the options off the screen. */
+function roomInDialog(): number {
+  return process.stdout.isTTY ? Math.max(2, process.stdout.rows - DIALOG_ROWS) : LISTED;
 }
 
 const VERBS = {
@@ -35,12 +44,12 @@ const VERBS = {
 export function changeLines({ changes, staged }: Moved, tense: keyof typeof VERBS): string[] {
   const files = changes.map((it) => `${VERBS[tense][it.status]}  ${it.path}${it.directory ? "/" : ""}`);
   const index = staged.length > 0 ? [`  with the staged state of ${plural(staged.length, "path")}`] : [];
-  return [...list(files), ...index];
+  return [...list(files, tense === "planned" ? roomInDialog() : LISTED), ...index];
 }
 
 /** What was done to the files, below a headline. */
 export function outcome(headline: string, moved: Moved | undefined): string {
-  if (!moved) return `${headline} The files are as they were.`;
+  if (!moved) return `${headline} The files were left alone.`;
   const lines = changeLines(moved, "done");
   const skipped = list(moved.skipped.map(({ path, reason }) => `${path} (${reason.replaceAll("_", " ")})`));
   return [
@@ -58,6 +67,11 @@ export function explain(error: unknown): string {
   return text.split("\n").map(printable).join("\n");
 }
 
+/** Shows news above the editor, until the next input. A host's own move would wipe a notification. */
+export function announce(ctx: ExtensionContext, text: string): void {
+  ctx.ui.setWidget(NOTICE, text.split("\n"));
+}
+
 /** Shows a warning above the editor, until the next input. */
 export function warn(ctx: ExtensionContext, text: string): void {
   const lines = `turnback: ${text}`.split("\n").map(printable);
@@ -69,8 +83,8 @@ export function warn(ctx: ExtensionContext, text: string): void {
     );
 }
 
-export function clearWarning(ctx: ExtensionContext): void {
-  ctx.ui.setWidget(WARNING, undefined);
+export function clearWidgets(ctx: ExtensionContext): void {
+  for (const key of [WARNING, NOTICE]) ctx.ui.setWidget(key, undefined);
 }
 
 /** Asks the user to pick one of some labelled values. Cancelling gives `undefined`. */

@@ -17,6 +17,7 @@ test("after a jump in the tree, the files come along as restore_on_tree says", a
   await pi.command(`/jump ${lastReply}`);
   await pi.command(`/jump ${second}`, "Yes");
   assert.deepEqual(world.files(), { "a.txt": "one" });
+  assert.match(pi.widgets.at(-1) ?? "", /^The files came along.*\n +changed +a.txt\n +deleted +b.txt$/);
 
   await pi.prompt("write c.txt other branch");
   world.write("mine.txt", "mine");

@@ -72,3 +72,14 @@ test("/rewind lists 15 prompts with older ones a step away, and shows control ch
   assert.deepEqual([world.files(), pi.editor], [{}, odd]);
   assert.equal((await world.turns())[0], odd);
 });
+
+test("/rewind cuts long lists of files short, to leave room for its choices", async (t) => {
+  const { world, pi } = await World.forTest(t);
+  await pi.prompt("run touch $(seq 30)");
+  await world.run("sh", "-c", "touch $(seq 31 50)");
+  const [, choice] = await pi.command("/rewind", /^1\./, null, null);
+  assert.match(
+    choice?.title ?? "",
+    /^.*\n( +delete .*\n){7} +and 23 more\n.*outside.*\n.*\n.*\n +and 18 more$/,
+  );
+});

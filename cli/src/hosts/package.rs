@@ -15,6 +15,8 @@ macro_rules! embedded {
 }
 
 const NAME: &str = "turnback";
+/// Pi lists an extension by the name of its first file.
+const ENTRY: &str = "turnback.ts";
 const SOURCES: &[(&str, &str)] = &embedded![
     "pi.ts",
     "omp.ts",
@@ -99,10 +101,11 @@ impl Package {
             "name": NAME,
             "version": env!("CARGO_PKG_VERSION"),
             "type": "module",
-            name: { "extensions": [format!("./{name}.ts")] },
+            name: { "extensions": [format!("./{ENTRY}")] },
         });
         let sources = SOURCES.iter().map(|(name, source)| (*name, files::calling(source, program)));
-        sources.chain([("package.json", format!("{manifest:#}\n"))])
+        let entry = format!("export {{ default }} from \"./{name}.ts\";\n");
+        sources.chain([(ENTRY, entry), ("package.json", format!("{manifest:#}\n"))])
     }
 
     fn find_host(&self) -> Result<PathBuf> {
