@@ -112,6 +112,30 @@ fn a_subagents_report_is_no_turn() {
 }
 
 #[test]
+fn a_turn_lasts_while_its_subagent_works_in_the_background() {
+    let sandbox = Sandbox::new();
+    let send = |event, key: &str, value| {
+        let mut payload = report(&sandbox, event, "");
+        payload[key] = value;
+        assert_eq!(hook(&sandbox, "claude", &payload), json!({}));
+    };
+    let stop_beside = |kind| send("Stop", "background_tasks", json!([{ "type": kind, "status": "running" }]));
+    send("UserPromptSubmit", "prompt", json!("delegate"));
+    stop_beside("subagent");
+    sandbox.write("subagent's", "text");
+    let notice = "<task-notification>\n<summary>Agent finished</summary>\n</task-notification>";
+    send("UserPromptSubmit", "prompt", json!(notice));
+    stop_beside("shell");
+    sandbox.write("mine", "text");
+    assert_eq!(
+        history(&sandbox),
+        ["begin|claude-s|delegate", "begin|claude-s|Agent finished", "end|claude-s|"]
+    );
+    sandbox.ok(&["undo"]);
+    assert_eq!(sandbox.sh("ls"), "mine\n");
+}
+
+#[test]
 fn odd_prompts_are_recorded() {
     let sandbox = Sandbox::new();
     for prompt in [r#""half \ud83d""#.to_owned(), "null".into(), format!("\"{}\"", "é".repeat(1 << 20))] {

@@ -159,7 +159,7 @@ pub fn install(args: Install, context: &mut Context) -> failure::Result<()> {
         Host::Pi => "Start Pi, or /reload it. Every prompt then has a checkpoint: try /undo and /rewind.",
         Host::Omp => "Start omp anew. Every prompt then has a checkpoint: try /undo and /turnback.",
         Host::Codex => {
-            "Codex skips new hooks: start it, and trust both with /hooks. `turnback undo` then takes a turn back."
+            "Start Codex, and trust both hooks when it asks: it skips them until then. `turnback undo` takes a turn back."
         }
         _ => "Start it anew. Every prompt then has a checkpoint, and `turnback undo` takes a turn back.",
     };

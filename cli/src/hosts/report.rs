@@ -28,10 +28,26 @@ struct Payload {
     prompt: String,
     cwd: Option<PathBuf>,
     workspace_roots: Option<Vec<PathBuf>>,
+    background_tasks: Option<Vec<Task>>,
+}
+
+/// Work that Claude Code has going beside the conversation.
+#[derive(Deserialize)]
+struct Task {
+    r#type: Option<String>,
+    status: Option<String>,
+}
+
+impl Task {
+    /// A background command does not count: it may be a server, which never ends.
+    fn is_working_subagent(&self) -> bool {
+        self.r#type.as_deref() == Some("subagent") && self.status.as_deref() == Some("running")
+    }
 }
 
 impl Report {
-    /// `None` for a report from a subagent, whose work is part of its parent's turn.
+    /// A subagent's work is part of its parent's turn. So this is `None` for a report from one, and
+    /// for an end that comes while one is still working.
     pub fn read(host: Host) -> Result<Option<Self>> {
         let unusable = |why: &dyn ToString| {
             let (name, why) = (host.name(), why.to_string());
@@ -58,13 +74,25 @@ impl Report {
         let id = payload.conversation_id.or(payload.session_id).filter(|id| !id.is_empty());
         let id = id.ok_or_else(|| unusable(&"it names no session"))?;
         let dirs = payload.workspace_roots.or(payload.cwd.map(|cwd| vec![cwd]));
-        Ok(payload.agent_id.is_none().then(|| Self {
+        let is_early =
+            event == end && payload.background_tasks.iter().flatten().any(Task::is_working_subagent);
+        Ok((payload.agent_id.is_none() && !is_early).then(|| Self {
             session: format!("{}-{id}", sender.name()),
-            prompt: if event == end { String::new() } else { payload.prompt },
+            prompt: if event == end {
+                String::new()
+            } else {
+                notice_in(&payload.prompt).unwrap_or(&payload.prompt).into()
+            },
             ends_turn: event == end,
             dirs: dirs.unwrap_or_else(|| vec![".".into()]),
         }))
     }
+}
+
+/// Claude Code tells itself that a background task is over with a prompt that is mostly markup.
+fn notice_in(prompt: &str) -> Option<&str> {
+    let (_, rest) = prompt.strip_prefix("<task-notification>")?.split_once("<summary>")?;
+    Some(rest.split_once("</summary>")?.0)
 }
 
 /// Serde refuses a string with half of a surrogate pair, which JavaScript writes, but not bytes.
