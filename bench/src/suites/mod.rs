@@ -1,5 +1,6 @@
 //! The list of suites. To add one, write a function of an [`Arena`] and give it a row here.
 
+mod hosts;
 mod inputs;
 mod rewind;
 mod storage;
@@ -50,6 +51,7 @@ fn all(scale: usize) -> Vec<Suite> {
         suite("linux-gc",       Linux, storage::gc,          "size after 1,000 prompts and a collection"),
         suite("linux-history",  Linux, watch::long_history,  "the 10,000th checkpoint"),
         suite("linux-drivers",  Linux, rewind::drivers,      "restoring a deleted drivers/"),
+        suite("hosts",          Linux, hosts::overhead,      "what a hook and the Pi extension add, and /rewind"),
         suite("linux-cold",     Linux, sweep::cold,          "a prompt after dropping the machine's page cache"),
     ]
 }

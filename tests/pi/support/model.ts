@@ -4,6 +4,7 @@
 // when they are used up the model says "Done."
 
 import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
@@ -27,9 +28,10 @@ function toolCalls(prompt: string): { name: string; arguments: string }[] {
 }
 
 export class Model {
-  /** The user's messages in the latest request, and when it came. */
+  /** The user's messages in the latest request. */
   heard: string[] = [];
-  heardAt = 0;
+  /** When the first request for the latest prompt came. */
+  promptedAt = 0;
   /** The latest request's messages, whole. */
   transcript = "";
   #calls = 0;
@@ -37,9 +39,10 @@ export class Model {
   readonly #server = createServer((request, response) => {
     const arrived = performance.now();
     void json(request).then((body) => {
-      this.heardAt = arrived;
+      const { messages } = body as { messages: Message[] };
+      if (messages.at(-1)?.role === "user") this.promptedAt = arrived;
       response.writeHead(200, { "content-type": "text/event-stream" });
-      response.end(this.#reply((body as { messages: Message[] }).messages));
+      response.end(this.#reply(messages));
     });
   });
 
@@ -60,10 +63,13 @@ export class Model {
     return `data: ${JSON.stringify({ id, choices: [choice] })}\n\ndata: [DONE]\n\n`;
   }
 
-  /** Gives the base URL. */
-  async listen(): Promise<string> {
+  /** Starts to listen, as the provider `mock` of the Pi with this home directory. */
+  async offerTo(home: string): Promise<void> {
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
-    return `http://127.0.0.1:${String((this.#server.address() as AddressInfo).port)}/v1`;
+    const baseUrl = `http://127.0.0.1:${String((this.#server.address() as AddressInfo).port)}/v1`;
+    const mock = { baseUrl, api: "openai-completions", apiKey: "none", models: [{ id: "m" }] };
+    mkdirSync(`${home}/.pi/agent`, { recursive: true });
+    writeFileSync(`${home}/.pi/agent/models.json`, JSON.stringify({ providers: { mock } }));
   }
 
   close(): void {

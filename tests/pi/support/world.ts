@@ -33,14 +33,8 @@ export class World {
 
   static async create(): Promise<World> {
     const world = new World();
-    const mock = {
-      baseUrl: await world.model.listen(),
-      api: "openai-completions",
-      apiKey: "none",
-      models: [{ id: "m" }],
-    };
+    await world.model.offerTo(world.home);
     fs.mkdirSync(world.root);
-    world.write("../home/.pi/agent/models.json", JSON.stringify({ providers: { mock } }));
     world.write("../home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
     return world;
   }
