@@ -77,7 +77,13 @@ function execute(args: string[], input = ""): Promise<unknown> {
   return new Promise((resolve, reject) => {
     const child = spawn(PROGRAM, args, { env: { ...process.env, TURNBACK_SESSION: undefined } });
     let [stdout, stderr] = ["", ""];
-    child.stdout.setEncoding("utf8").on("data", (text: string) => (stdout += text));
+    child.stdout.setEncoding("utf8").on("data", (text: string) => {
+      stdout += text;
+      // The answer is one line, printed when the work is done. A prompt need not wait for the exit too.
+      const answer = text.endsWith("\n") ? parse(stdout) : undefined;
+      if (answer?.error) reject(new Failure(answer.error.kind, answer.error.message));
+      else if (answer) resolve(answer);
+    });
     child.stderr.setEncoding("utf8").on("data", (text: string) => (stderr += text));
     // If the program ends without reading, its exit says why.
     child.stdin.on("error", () => undefined).end(input);
@@ -87,10 +93,8 @@ function execute(args: string[], input = ""): Promise<unknown> {
       );
     });
     child.on("close", (code, signal) => {
-      const answer = parse(stdout);
-      if (code === 0 && answer) resolve(answer);
-      else if (answer?.error) reject(new Failure(answer.error.kind, answer.error.message));
-      else reject(new Failure("program", stderr.trim() || `turnback ended with ${String(signal ?? code)}`));
+      // This counts only if no answer came.
+      reject(new Failure("program", stderr.trim() || `turnback ended with ${String(signal ?? code)}`));
     });
   });
 }
