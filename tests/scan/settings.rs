@@ -64,7 +64,7 @@ fn a_bad_value_is_an_error_that_names_file_line_and_remedy() {
     for (line, remedy) in [
         (&b"max_file_size = 'big'"[..], "\"500MiB\""),
         (b"max_file_size = -1", "\"500MiB\""),
-        (b"max_file_size = 10MB", "\"500MiB\""),
+        (b"max_file_size = 10MB", "must be quoted"),
         (b"keep_days = '30 days'", "a whole number"),
         (b"exclude = 'dist'", "[\"dist/\""),
         (b"exclude = ['[a']", "matches nothing"),

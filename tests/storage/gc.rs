@@ -56,7 +56,7 @@ fn killed_snapshots_leak_nothing() {
     for step in 0..16 {
         sandbox.write("large", noise(step, 2_200_000));
         let mut snapshot = sandbox.turnback(&["snapshot"]);
-        snapshot.env("TURNBACK_FAULT", format!("kill:{}", step * step / 2)).env("TURNBACK_FAULT_HURRY", "1");
+        snapshot.env("TURNBACK_FAULT", format!("kill:{}", step * 14)).env("TURNBACK_FAULT_HURRY", "1");
         Ran::of(&mut snapshot);
     }
     sandbox.sh("rm large");

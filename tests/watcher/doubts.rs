@@ -1,7 +1,5 @@
 //! In any doubt a snapshot sweeps, and says why.
 
-use std::io::Write;
-
 use rustix::process::{Signal, kill_process};
 use serde_json::Value;
 
@@ -14,19 +12,10 @@ fn assert_swept(snapshot: &Value, why: &str) {
 }
 
 /// Runs a script in user, mount and IPC namespaces of its own, and returns the JSON that it prints.
-/// Where the system forbids those, this says so past the test harness and returns `None`.
-fn isolated(sandbox: &Sandbox, script: &str) -> Option<Vec<Value>> {
-    let run = |script: &str| {
-        let mut command = sandbox.command("unshare");
-        Ran::of(command.args(["-Urmi", "sh", "-ec", script]).env("T", TURNBACK).env("TURNBACK_WATCH", "auto"))
-    };
-    if run("true").code != Some(0) {
-        let test = std::thread::current();
-        writeln!(std::io::stderr(), "SKIPPED {:?}: user namespaces are not allowed here", test.name())
-            .unwrap();
-        return None;
-    }
-    Some(run(script).ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+fn isolated(sandbox: &Sandbox, script: &str) -> Vec<Value> {
+    let mut command = sandbox.command("unshare");
+    command.args(["-Urmi", "sh", "-ec", script]).env("T", TURNBACK).env("TURNBACK_WATCH", "auto");
+    Ran::of(&mut command).ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 #[test]
@@ -97,7 +86,7 @@ fn the_watch_limit_is_reached_and_raised() {
         $T snapshot > /dev/null; $T watch start > /dev/null
         mkdir -p a/b/c/d/e; echo 1 > a/b/c/d/e/f; $T watch status > /dev/null; $T --json snapshot; $T --json watch status
         echo 100 > $limit; $T --json watch start";
-    let Some(said) = isolated(&project, script) else { return };
+    let said = isolated(&project, script);
     assert_swept(&said[0], "max_user_watches");
     project.assert_exact(&said[0], "the limit");
     assert!(said[1]["problem"].as_str().unwrap().contains("max_user_watches"));
@@ -109,7 +98,7 @@ fn the_file_system_is_not_known_to_raise_every_event() {
     let project = Watched(Sandbox::new());
     let script = "mount -t mqueue none .; cd \"$PWD\"; $T snapshot > /dev/null; $T watch start > /dev/null
         touch new; $T --json snapshot";
-    let Some(said) = isolated(&project, script) else { return };
+    let said = isolated(&project, script);
     assert_swept(&said[0], "\"mqueue\" can change unseen");
 }
 
@@ -119,7 +108,7 @@ fn a_file_system_is_mounted_inside_the_root() {
     let script = "list() { $T snapshot > /dev/null; $T --json ls $($T snapshot | cut -d' ' -f2); }
         mkdir m; touch m/under; $T snapshot > /dev/null; $T watch start > /dev/null
         mount -t tmpfs none m; touch m/1; list; list; mv m/1 m/2; list; umount m; list; mv m/under m/3; list";
-    let Some(said) = isolated(&project, script) else { return };
+    let said = isolated(&project, script);
     let paths = said.iter().map(|files| files[0]["path"].as_str().unwrap());
     assert_eq!(Vec::from_iter(paths), ["m/1", "m/1", "m/2", "m/under", "m/3"]);
 }
@@ -128,7 +117,7 @@ fn a_file_system_is_mounted_inside_the_root() {
 fn a_container_has_another_directory_at_the_roots_path() {
     let project = Watched::after("touch outside");
     let script = "mount -t tmpfs none .; cd \"$PWD\"; touch inside; $T --json snapshot";
-    let Some(said) = isolated(&project, script) else { return };
+    let said = isolated(&project, script);
     assert_eq!(project.ok(&["ls", said[0]["id"].as_str().unwrap()]), "inside\n");
     project.assert_exact(&project.take(), "back outside");
 }

@@ -94,13 +94,17 @@ impl StorageBackend for Backend {
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         let overlay = self.0.overlay.read();
         let end = offset + out.len() as u64;
-        let in_file = match overlay.len {
-            Some(len) if end <= len => self.0.file.metadata()?.len().clamp(offset, end),
-            _ => end,
-        };
-        let (stored, grown) = out.split_at_mut((in_file - offset) as usize);
-        self.0.file.read_exact_at(stored, offset)?;
-        grown.fill(0);
+        match self.0.file.read_exact_at(out, offset) {
+            // The overlay may have grown, or a damaged page may point there. After an error, redb
+            // would read no sound page either.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.0.writes == Writes::Memory => {
+                let in_file = self.0.file.metadata()?.len().clamp(offset, end);
+                let (stored, beyond) = out.split_at_mut((in_file - offset) as usize);
+                self.0.file.read_exact_at(stored, offset)?;
+                beyond.fill(0);
+            }
+            result => result?,
+        }
         for (start, patch) in &overlay.patches {
             let (from, to) = (offset.max(*start), end.min(start + patch.len() as u64));
             if from < to {

@@ -22,7 +22,7 @@ use crate::object::Id;
 use crate::sys::{self, fault};
 
 /// Left free beside a new segment, for the commit that records it.
-const SLACK: u64 = 512 << 10;
+const SLACK: u64 = 128 << 10;
 const SLICES_AT_ONCE: usize = 64;
 
 /// How much garbage is worth the rewriting of a file.

@@ -11,11 +11,12 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::LazyLock;
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bstr::BString;
+use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub use dir::Dir;
 pub use disk::{is_local, wait_for_writer};
@@ -33,19 +34,24 @@ pub fn now_ms() -> i64 {
 }
 
 /// Runs `work` where rayon's calls use turnback's own threads.
+///
+/// Callers never share a pool: a thread that holds a store's lock would steal the other caller's
+/// job, and then wait for that same lock.
 pub fn in_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    static POOL: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
-        // Linux stalls a threaded process for milliseconds whenever its table of descriptors
-        // grows, so grow it before the threads start.
-        drop(rustix::io::fcntl_dupfd_cloexec(io::stderr(), 255));
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(cores.min(16))
-            .stack_size(DEEP_STACK)
-            .build()
-            .expect("the system lets a process start threads")
-    });
-    POOL.install(work)
+    static IDLE: Mutex<Vec<ThreadPool>> = Mutex::new(Vec::new());
+    let pool = IDLE.lock().pop().unwrap_or_else(new_pool);
+    let value = pool.install(work);
+    IDLE.lock().push(pool);
+    value
+}
+
+fn new_pool() -> ThreadPool {
+    // Linux stalls a threaded process for milliseconds whenever its table of descriptors grows, so
+    // grow it before the threads start.
+    drop(rustix::io::fcntl_dupfd_cloexec(io::stderr(), 255));
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let builder = ThreadPoolBuilder::new().num_threads(cores.min(16)).stack_size(DEEP_STACK);
+    builder.build().expect("the system lets a process start threads")
 }
 
 /// Starts a thread that has room to walk the deepest tree.

@@ -28,6 +28,12 @@ pub fn estimate(custody: &Custody, mut marks: Marks) -> Result<Reclaimed> {
 }
 
 pub fn reclaim(custody: &Custody, effort: Effort) -> Result<Reclaimed> {
+    let left = pass(custody, effort)?;
+    // The main database shrinks last, which may have made the room that was lacking.
+    if left.stuck > 0 { pass(custody, effort) } else { Ok(left) }
+}
+
+fn pass(custody: &Custody, effort: Effort) -> Result<Reclaimed> {
     let mut census = Census::take(custody)?;
     custody.remove_litter(&census)?;
     let mut marks = Marks::default();

@@ -27,7 +27,7 @@ impl Request<'_> {
         // The orphans go first, since that needs no room on the disk.
         let (own, others): (Vec<_>, Vec<_>) =
             self.stores()?.into_iter().partition(|store| self.own_id(store).is_some());
-        for store in others.iter().filter(|store| store.roots.iter().all(Registration::is_missing)) {
+        for store in &others {
             // Another project's trouble is no reason to fail here. `stores` shows it.
             if let Ok(Some(custody)) = store.layout.try_custody()
                 && self.collector(store, &custody, Effort::Light).expire().is_ok_and(|it| it.is_whole)

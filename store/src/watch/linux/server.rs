@@ -161,6 +161,8 @@ impl Server<'_> {
         match step(watches) {
             Ok(()) if watches.has_overflowed => self.restart("the kernel's event queue overflowed"),
             Ok(()) => {}
+            // All else that is absent is passed over.
+            Err(error) if sys::is_absent(&error) => watches.is_root_gone = true,
             Err(error) => self.watches = Err(outage(error)),
         }
     }

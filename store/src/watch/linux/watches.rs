@@ -183,7 +183,9 @@ impl Watches {
     fn watch_tree(&mut self, top: &RelPath) -> io::Result<()> {
         let root = Dir::open(&self.root)?;
         if top.is_root() {
-            return self.watch(root, top.clone(), &self.top_rules.clone(), Cover::Open);
+            self.watch(root, top.clone(), &self.top_rules.clone(), Cover::Open)?;
+            // No parent would tell us when a closed root opens again.
+            return if self.dirs.is_empty() { Err(Errno::ACCESS.into()) } else { Ok(()) };
         }
         let (parent, name) = top.split();
         let Some((rules, cover)) = self.dirs.get(&parent).and_then(|watched| watched.inside.clone()) else {
