@@ -14,18 +14,19 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
+use turnback_store::Error;
 
 use args::Args;
 use context::Context;
 use failure::Failure;
 
 fn main() -> ExitCode {
-    process::prepare();
+    process::prepare(report_damage);
     let args = match Args::try_parse() {
         Ok(args) => args,
         Err(error) => {
-            return hosts::hook::excuse(&error)
-                .unwrap_or_else(|| Failure::Usage(error).report(args::asks_for_json()));
+            let excused = error.use_stderr().then(|| hosts::hook::excuse(&error)).flatten();
+            return excused.unwrap_or_else(|| Failure::Usage(error).report(args::asks_for_json()));
         }
     };
     let wants_json = args.global.json;
@@ -37,4 +38,12 @@ fn main() -> ExitCode {
     result
         .and_then(|code| unwritten.map_or(Ok(code), Err))
         .unwrap_or_else(|failure| failure.report(wants_json))
+}
+
+/// Ends the process as a kill would, which the store and a restore's journal are ready for.
+fn report_damage() -> i32 {
+    let error = Error::Damaged("writing to it went wrong".into());
+    let code =
+        hosts::hook::excuse(&error).unwrap_or_else(|| Failure::Store(error).report(args::asks_for_json()));
+    i32::from(code != ExitCode::SUCCESS)
 }

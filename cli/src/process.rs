@@ -29,11 +29,16 @@ pub fn with_inherited_limit<T>(spawn: impl FnOnce() -> T) -> T {
     child
 }
 
-pub fn prepare() {
+/// `last_words` stands in for an abort, and gives the exit code.
+pub fn prepare(last_words: fn() -> i32) {
     raise_file_limit();
-    // The library reports a panic over a damaged file as an error, so this is only for debugging.
     let print = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
+        // Over a damaged file, redb can panic again while it unwinds, which nothing can catch.
+        if panic.payload_as_str().is_some_and(|text| text.contains("in a destructor during cleanup")) {
+            std::process::exit(last_words());
+        }
+        // The library reports a panic over a damaged file as an error, so this is only for debugging.
         if std::env::var_os("RUST_BACKTRACE").is_some() || std::thread::current().name() == Some("main") {
             print(panic);
         }

@@ -172,6 +172,7 @@ fn whatever_goes_wrong_the_prompt_goes_through_and_the_user_is_told() {
     told(claude().env("TURNBACK_HOME", "/dev/null/home"), &good, "/dev/null/home");
     told(claude().env("TURNBACK_FAULT", "errors:0"), &good, "Input/output error");
     told(claude().env("TURNBACK_FAULT", "panic:0"), &good, "injected panic");
+    told(claude().env("TURNBACK_FAULT", "panics:0"), &good, "verify --repair");
     sandbox.write(".turnback.toml", "watch = 7");
     told(&mut claude(), &good, ".turnback.toml:1");
     assert_eq!(feed(&mut sandbox.turnback(&["hook", "cursor", "extra"]), ""), json!({ "continue": true }));

@@ -1,5 +1,6 @@
 //! Retention, collection, damage and a full disk.
 
+mod corruption;
 mod damage;
 #[cfg(target_os = "linux")]
 mod full_disk;

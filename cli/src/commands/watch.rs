@@ -31,7 +31,8 @@ pub fn watch(action: Watch, context: &mut Context) -> Result<()> {
             writeln!(out, "Process {pid} cannot watch, so snapshots sweep: {problem}")?
         }
         Some(WatcherStatus { pid, directories, last_doubt, .. }) => {
-            writeln!(out, "Process {pid} is watching {directories} directories.")?;
+            let noun = if directories == 1 { "directory" } else { "directories" };
+            writeln!(out, "Process {pid} is watching {directories} {noun}.")?;
             last_doubt.iter().try_for_each(|why| writeln!(out, "The last scan swept, because {why}."))?;
         }
     }

@@ -39,13 +39,13 @@ pub fn run(Hook { host, pid }: Hook, context: &mut Context) -> ExitCode {
     answer(Some(host), || checkpoint(host, pid, context).map_err(|error| error.to_string()))
 }
 
-/// Answers in place of the usual usage error, if the command line that did not parse is a hook's.
-pub fn excuse(error: &clap::Error) -> Option<ExitCode> {
+/// Answers in place of the usual error, if the command line is a hook's. It need not parse.
+pub fn excuse(error: &dyn std::error::Error) -> Option<ExitCode> {
     let words: Vec<_> = env::args_os().skip(1).collect();
     let program = Args::command();
     let command = words.iter().find(|word| program.find_subcommand(word).is_some())?;
     let host = words.iter().find_map(|word| Host::from_str(word.to_str()?, false).ok());
-    (command == "hook" && error.use_stderr())
+    (command == "hook")
         .then(|| answer(host, || Err(error.to_string().trim().trim_start_matches("error: ").to_owned())))
 }
 

@@ -28,6 +28,14 @@ static FAULT: LazyLock<Option<(String, u64)>> = LazyLock::new(|| {
 type Replaced = (Arc<File>, u64, Vec<u8>);
 static UNSYNCED: Mutex<Vec<Replaced>> = Mutex::new(Vec::new());
 
+struct PanicsOnDrop;
+
+impl Drop for PanicsOnDrop {
+    fn drop(&mut self) {
+        panic!("injected panic while unwinding")
+    }
+}
+
 /// Comes before each I/O step that can fail.
 #[inline]
 pub fn step() -> io::Result<()> {
@@ -47,6 +55,10 @@ pub fn step() -> io::Result<()> {
     match kind.as_str() {
         "error" | "errors" => Err(rustix::io::Errno::IO.into()),
         "panic" => panic!("injected panic"),
+        "panics" => {
+            let _again = PanicsOnDrop;
+            panic!("injected panic")
+        }
         "interrupt" => Ok(kill_process(getpid(), Signal::INT)?),
         "pause" => Ok(kill_process(getpid(), Signal::STOP)?),
         _ => {

@@ -1,6 +1,5 @@
-//! The store against a plain model, under collection and under damage.
+//! The store against a plain model, under collection.
 
-mod corruption;
 mod model;
 
 use std::collections::BTreeMap;
