@@ -10,7 +10,7 @@ use crate::files;
 use crate::options::Options;
 use crate::results::{Results, Unit, milliseconds};
 use crate::sandbox::Run;
-use crate::tools::{Git, Jj, Peer, Restic, Rewind, TURNBACK, Tool, Turnback};
+use crate::tools::{Git, Jj, Library, Peer, Restic, Rewind, TURNBACK, Tool, Turnback};
 
 /// A peer leaves a race once it has run this long and this often.
 const PEER_BUDGET: Duration = Duration::from_secs(4);
@@ -59,6 +59,10 @@ impl<'a> Arena<'a> {
     /// Turnback, with a store of the given name.
     pub fn turnback_in(&mut self, store: &str) -> Result<Turnback> {
         self.enlist(Turnback::new(self.binary, &self.project.sandbox, store))
+    }
+
+    pub fn library(&mut self) -> Result<Library> {
+        self.enlist(Library::new(&self.project.sandbox))
     }
 
     pub fn git(&mut self) -> Result<Option<Git>> {

@@ -29,6 +29,9 @@ fn main() -> Result<()> {
         println!("{}", results::milliseconds(floor::stat_every_file(root)?));
         return Ok(());
     }
+    if let Some(words) = &options.library {
+        return tools::Library::serve(words);
+    }
     if let Some(saved) = &options.report {
         return report::publish(&Results::load(saved)?, &options.chart);
     }

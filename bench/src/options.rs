@@ -54,6 +54,9 @@ pub struct Options {
     /// Print the milliseconds that it takes to stat every file below a directory
     #[arg(long, hide = true)]
     pub stat_floor: Option<PathBuf>,
+    /// Time one call of the library in the current directory
+    #[arg(long, hide = true, num_args = 1..)]
+    pub library: Option<Vec<String>>,
 }
 
 fn in_repository(path: &str) -> PathBuf {

@@ -20,6 +20,11 @@ use args::Args;
 use context::Context;
 use failure::Failure;
 
+/// It takes memory in huge pages. Faulting small ones in would be a fifth of a watched snapshot.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     process::prepare(report_damage);
     let args = match Args::try_parse() {

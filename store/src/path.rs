@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 use std::ffi::OsStr;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -138,14 +138,15 @@ impl<'a> Printable<'a> {
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_unfit =
+            |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         for chunk in <[u8]>::utf8_chunks(self.0) {
-            for c in chunk.valid().chars() {
-                if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-                    write!(f, "{}", c.escape_default())?;
-                } else {
-                    f.write_char(c)?;
-                }
+            let mut rest = chunk.valid();
+            while let Some((at, unfit)) = rest.char_indices().find(|(_, c)| is_unfit(*c)) {
+                write!(f, "{}{}", &rest[..at], unfit.escape_default())?;
+                rest = &rest[at + unfit.len_utf8()..];
             }
+            f.write_str(rest)?;
             write!(f, "{}", chunk.invalid().escape_ascii())?;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Every command, beside git, on inputs that turnback is not tuned to.
+//! Every command, through the program and the library and beside git, on inputs that turnback is not tuned to.
 
 use anyhow::{Result, ensure};
 
@@ -9,9 +9,10 @@ use crate::sandbox::{Run, Sandbox};
 use crate::tools::Rewind;
 
 pub fn commands(arena: &mut Arena) -> Result<()> {
-    let tools = arena.rewinders()?;
+    let mut tools = arena.rewinders()?;
+    tools.push(Box::new(arena.library()?));
     let rounds = match arena.project.corpus {
-        Corpus::Input(Input::Tiny, _) => arena.options.rounds,
+        Corpus::Input(Input::Tiny | Input::Deep | Input::Worktrees, _) => arena.options.rounds,
         _ => arena.options.long_rounds,
     };
     for _ in 0..rounds {

@@ -3,14 +3,17 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::watch;
 use crate::arena::Arena;
 use crate::files::disk_usage;
+use crate::results::{Unit, milliseconds};
 use crate::sandbox::Timed;
-use crate::tools::{Peer, TURNBACK, Tool};
+use crate::tools::{Peer, TURNBACK, Tool, Turnback};
 
 const GROWTH_PROMPTS: u64 = 100;
 const PROMPTS_BEFORE_GC: u32 = 1_000;
@@ -35,6 +38,7 @@ pub fn gc(arena: &mut Arena) -> Result<()> {
     let turnback = arena.turnback_in("collected")?;
     let watcher = turnback.start_watcher()?;
     watch::run_prompts(&mut arena.project, &watcher.turnback, PROMPTS_BEFORE_GC)?;
+    snapshots_beside_gc(arena, &watcher.turnback)?;
     drop(watcher);
 
     arena.record_bytes("store before gc", TURNBACK, disk_usage(&turnback.store())?);
@@ -46,6 +50,29 @@ pub fn gc(arena: &mut Arena) -> Result<()> {
     let fresh = arena.turnback_in("fresh")?;
     arena.record_bytes("store after gc", "fresh store", disk_usage(&fresh.store())?);
     Ok(())
+}
+
+/// Collects half of the history, and meanwhile takes a prompt's snapshot every 50 ms.
+fn snapshots_beside_gc(arena: &mut Arena, turnback: &Turnback) -> Result<()> {
+    let half = (PROMPTS_BEFORE_GC / 2).to_string();
+    let mut gc = turnback.command(&["gc", "--keep-last", &half, "--keep-days", "0"]);
+    thread::scope(|threads| {
+        let (gc, mut slowest) = (threads.spawn(|| gc.run()), Duration::ZERO);
+        while !gc.is_finished() {
+            arena.project.prompt()?;
+            let run = turnback.snapshot()?.run;
+            arena.record_time("watched prompt beside gc", TURNBACK, &run);
+            slowest = slowest.max(run.time);
+            thread::sleep(Duration::from_millis(50));
+        }
+        arena.record(
+            "watched prompt beside gc, slowest",
+            TURNBACK,
+            Unit::Milliseconds,
+            milliseconds(slowest),
+        );
+        gc.join().expect("running a command does not panic").map(drop)
+    })
 }
 
 pub fn verify(arena: &mut Arena) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod git;
 mod jj;
+mod library;
 mod restic;
 mod turnback;
 mod watchman;
@@ -14,6 +15,7 @@ use clap::ValueEnum;
 
 pub use git::Git;
 pub use jj::Jj;
+pub use library::Library;
 pub use restic::Restic;
 pub use turnback::{TURNBACK, Turnback, Watcher};
 pub use watchman::Watchman;

@@ -10,7 +10,7 @@ use super::command::without_newline;
 use super::setup::Location;
 use crate::error::Result;
 use crate::path::Printable;
-use crate::sys::{Horizon, path_of};
+use crate::sys::{self, Horizon, path_of};
 
 const OPERATION_REFS: [(&str, &str); 3] =
     [("MERGE_HEAD", "merge"), ("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
@@ -43,14 +43,18 @@ pub(super) fn commit_id<'de, D: Deserializer<'de>>(stored: D) -> Result<Option<S
 impl Head {
     pub(crate) fn read(location: &Location) -> Result<Cached<Self>> {
         let asked = Horizon::now();
-        let reference = location.git("symbolic-ref -q HEAD").answer()?.map(without_newline);
         // With reftable these are no files, so git has to be asked.
         let names: String = ["HEAD"]
             .into_iter()
             .chain(OPERATION_REFS.map(|(name, _)| name))
             .map(|name| format!("{name}\n"))
             .collect();
-        let found = location.git("cat-file --batch-check=%(objectname)").input(names).output()?;
+        let (reference, found) = std::thread::scope(|threads| {
+            let reference = threads.spawn(|| location.git("symbolic-ref -q HEAD").answer());
+            let found = location.git("cat-file --batch-check=%(objectname)").input(names).output();
+            (sys::joined(reference.join()), found)
+        });
+        let (reference, found) = (reference?.map(without_newline), found?);
         let mut ids = found
             .lines()
             .map(|line| line.iter().all(u8::is_ascii_hexdigit).then(|| line.to_str_lossy().into_owned()));

@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 
 use cached::Cached;
 pub use head::Head;
-pub use setup::Location;
 use setup::Setup;
+pub use setup::{Location, shared_dir};
 pub use staged::{IndexEntry, Slot, Staged, StagedPath};
 pub use tracked::Retracked;
 

@@ -112,6 +112,15 @@ impl Location {
     }
 }
 
+/// The git directory that `root` has in common with its linked worktrees, or would have.
+pub fn shared_dir(root: &Path) -> PathBuf {
+    let dot_git = root.join(".git");
+    let ask = || Git::new(&dot_git, root, "rev-parse --git-common-dir").line().ok();
+    // Only a `.git` that is a file leads elsewhere. If git cannot follow it, the scan will say so.
+    let found = dot_git.is_file().then(ask).flatten().map(|dir| root.join(path_of(&dir)));
+    found.as_ref().unwrap_or(&dot_git).canonicalize().unwrap_or(dot_git)
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     /// `None` in a plain directory.

@@ -30,7 +30,12 @@ const STOP_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    Changes { since: Option<Token>, rules: Outer },
+    /// `is_thorough` says that a sweep follows anyway, so there is time for slower checks.
+    Changes {
+        since: Option<Token>,
+        rules: Outer,
+        is_thorough: bool,
+    },
     Status,
     Stop,
 }
@@ -92,14 +97,16 @@ impl Endpoint {
         receive(&stream)
     }
 
-    pub fn changes(&self, since: Option<Token>, rules: &Outer) -> Changes {
-        self.ask(&Request::Changes { since, rules: rules.clone() }, PATIENCE).unwrap_or_else(|error| {
-            Changes::unknown(match error.kind() {
-                io::ErrorKind::WouldBlock => "the watcher did not answer in time",
-                _ if self.is_taken().unwrap_or(false) => "the watcher is not ready",
-                _ => "no watcher is running",
-            })
-        })
+    pub fn changes(&self, since: Option<Token>, rules: &Outer, is_thorough: bool) -> Changes {
+        self.ask(&Request::Changes { since, rules: rules.clone(), is_thorough }, PATIENCE).unwrap_or_else(
+            |error| {
+                Changes::unknown(match error.kind() {
+                    io::ErrorKind::WouldBlock => "the watcher did not answer in time",
+                    _ if self.is_taken().unwrap_or(false) => "the watcher is not ready",
+                    _ => "no watcher is running",
+                })
+            },
+        )
     }
 
     /// `None` unless a watcher is ready and answers.

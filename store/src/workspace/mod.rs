@@ -203,7 +203,7 @@ impl Opened<'_> {
         scanner.scan(&|since, rules| {
             let changes = match workspace.settings.watch {
                 Watch::Off => Changes::unknown("watching is off"),
-                _ => workspace.endpoint().changes(since, rules),
+                _ => workspace.endpoint().changes(since, rules, matches!(how, Scan::Sweep(_))),
             };
             match how {
                 Scan::Quick => changes,

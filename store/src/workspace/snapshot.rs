@@ -3,6 +3,7 @@
 use super::{Opened, Refuse, Scan, Workspace};
 use crate::db::Access;
 use crate::error::{Error, Result};
+use crate::git;
 use crate::history::{self, Checkpoint, DEFAULT_SESSION, Draft, Role};
 use crate::scan::Method;
 use crate::state::Skipped;
@@ -59,12 +60,7 @@ impl Workspace {
             Role::Begin { end: None, is_undone: false }
         };
         if self.home.registration(&self.root)?.is_none() {
-            let repo = self.repo()?;
-            let location = repo.location().filter(|location| location.prefix.is_root());
-            self.home.register(
-                &self.root,
-                &location.map_or_else(|| self.root.join(".git"), |location| location.common_dir().into()),
-            )?;
+            self.home.register(&self.root, &git::shared_dir(&self.root))?;
         }
         let take = |store: &Opened| {
             let scanned = store.scan(Scan::Quick)?;

@@ -118,7 +118,10 @@ impl Server<'_> {
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
         match receive(stream) {
-            Ok(Request::Changes { since, rules }) => {
+            Ok(Request::Changes { since, rules, is_thorough }) => {
+                if is_thorough {
+                    self.catch_up(Watches::check_ignore_files);
+                }
                 let mounts = self.table.around(self.root)?.clone();
                 let restart = match &self.watches {
                     _ if rules != self.rules => Some("the ignore rules or settings changed"),
@@ -135,8 +138,6 @@ impl Server<'_> {
                 if let Some(why) = restart {
                     (self.rules, self.mounts) = (rules, mounts);
                     self.restart(why);
-                } else {
-                    self.catch_up(Watches::check_ignore_files);
                 }
             }
             Ok(Request::Status) => drop(send(stream, &self.status())),

@@ -101,7 +101,7 @@ impl Watches {
         Ok(())
     }
 
-    /// Finds ignore files that have gained a link unseen. Called after each answer, as it is slower.
+    /// Finds ignore files that have gained a link unseen. That takes a `stat` for each, so only a sweep asks.
     pub fn check_ignore_files(&mut self) -> io::Result<()> {
         self.renew(self.ignore_files.changed())
     }
