@@ -61,6 +61,8 @@ mod error;
 mod path;
 
 #[cfg(test)]
+mod fixtures;
+#[cfg(test)]
 mod fuzz;
 
 pub use diff::{Change, Detail, FilePatch, LineCount, PatchPart, Status};
