@@ -58,7 +58,11 @@ pub fn skipped(skipped: &[Skipped]) -> Value {
 }
 
 pub fn count(count: Option<LineCount>) -> Value {
-    json!({ "files": count.map(|it| it.files), "added": count.map(|it| it.added), "removed": count.map(|it| it.removed) })
+    json!({
+        "files": count.map(|it| it.files),
+        "added": count.map(|it| it.added),
+        "removed": count.map(|it| it.removed),
+    })
 }
 
 pub fn checkpoint(checkpoint: &Checkpoint) -> Value {

@@ -18,8 +18,10 @@ pub fn status(context: &mut Context) -> Result<()> {
     let out = &mut context.out;
     if context.json {
         let (changes, skipped) = (json::changes(&status.changes), json::skipped(&status.skipped));
-        let root = workspace.root().to_string_lossy();
-        return Ok(out.json(&json!({ "root": root, "since": json::checkpoint(&status.since), "changes": changes, "skipped": skipped }))?);
+        let (root, since) = (workspace.root().to_string_lossy(), json::checkpoint(&status.since));
+        return Ok(
+            out.json(&json!({ "root": root, "since": since, "changes": changes, "skipped": skipped }))?
+        );
     }
     let amount =
         if status.changes.is_empty() { "No changes".into() } else { plural(status.changes.len(), "change") };

@@ -25,7 +25,10 @@ pub fn watch(action: Watch, context: &mut Context) -> Result<()> {
         None if context.json => out.json(&json!({ "running": false, "pid": null }))?,
         None => writeln!(out, "{otherwise}")?,
         Some(WatcherStatus { pid, directories, problem, last_doubt }) if context.json => {
-            out.json(&json!({ "running": true, "pid": pid, "directories": directories, "problem": problem, "sweep_reason": last_doubt }))?;
+            out.json(&json!({
+                "running": true, "pid": pid, "directories": directories,
+                "problem": problem, "sweep_reason": last_doubt,
+            }))?;
         }
         Some(WatcherStatus { pid, problem: Some(problem), .. }) => {
             writeln!(out, "Process {pid} cannot watch, so snapshots sweep: {problem}")?

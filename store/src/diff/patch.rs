@@ -67,8 +67,8 @@ impl FilePatch {
         let [from, to] = [(old, &a), (new, &b)]
             .map(|(node, name)| if node.is_some() { name.as_str() } else { "/dev/null" });
         let mut hunks = Vec::new();
-        if !matches!((old, new), (Some(Node::File { content: x, .. }), Some(Node::File { content: y, .. })) if x == y)
-        {
+        let [old_content, new_content] = [old, new].map(|node| node.and_then(Node::content));
+        if old_content.is_none() || old_content != new_content {
             if let Some(old_text) = text(db, old)?
                 && let Some(new_text) = text(db, new)?
             {

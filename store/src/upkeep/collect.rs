@@ -118,7 +118,8 @@ impl Collector<'_> {
                     .into(),
             );
         } else if left.size > limit {
-            self.monitor.notice("the store is still over max_store_size: what is left is pinned, recent or a safety checkpoint".into());
+            let why = "what is left is pinned, the latest turn or a safety checkpoint";
+            self.monitor.notice(format!("the store is still over max_store_size: {why}"));
         }
         let kept = histories.kept.values().map(|timeline| timeline.checkpoints.len() as u64).sum();
         Ok(Collected { removed, kept, size_before, size_after: left.size, expired: Vec::new() })
