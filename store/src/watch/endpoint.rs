@@ -30,12 +30,12 @@ const STOP_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// `is_thorough` says that a sweep follows anyway, so there is time for slower checks.
     Changes {
         since: Option<Token>,
         rules: Outer,
-        is_thorough: bool,
     },
+    /// A sweep has seen what raises no event, so the watches must catch up with it. Has no reply.
+    Swept,
     Status,
     Stop,
 }
@@ -86,6 +86,10 @@ impl Endpoint {
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request, patience: Duration) -> io::Result<T> {
+        receive(&self.tell(request, patience)?)
+    }
+
+    fn tell(&self, request: &Request, patience: Duration) -> io::Result<UnixStream> {
         let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?;
         rustix::io::fcntl_setfd(&socket, rustix::io::FdFlags::CLOEXEC)?;
         // Set before connecting, which blocks once a stopped watcher's backlog is full.
@@ -93,20 +97,22 @@ impl Endpoint {
         sockopt::set_socket_timeout(&socket, sockopt::Timeout::Recv, Some(patience))?;
         self.at_socket(|path| Ok(rustix::net::connect(&socket, &SocketAddrUnix::new(path)?)?))?;
         let stream = UnixStream::from(socket);
-        send(&stream, request)?;
-        receive(&stream)
+        send(&stream, request).map(|()| stream)
     }
 
-    pub fn changes(&self, since: Option<Token>, rules: &Outer, is_thorough: bool) -> Changes {
-        self.ask(&Request::Changes { since, rules: rules.clone(), is_thorough }, PATIENCE).unwrap_or_else(
-            |error| {
-                Changes::unknown(match error.kind() {
-                    io::ErrorKind::WouldBlock => "the watcher did not answer in time",
-                    _ if self.is_taken().unwrap_or(false) => "the watcher is not ready",
-                    _ => "no watcher is running",
-                })
-            },
-        )
+    /// Does not wait. A watcher takes this before the next question.
+    pub fn note_sweep(&self) {
+        drop(self.tell(&Request::Swept, PATIENCE));
+    }
+
+    pub fn changes(&self, since: Option<Token>, rules: &Outer) -> Changes {
+        self.ask(&Request::Changes { since, rules: rules.clone() }, PATIENCE).unwrap_or_else(|error| {
+            Changes::unknown(match error.kind() {
+                io::ErrorKind::WouldBlock => "the watcher did not answer in time",
+                _ if self.is_taken().unwrap_or(false) => "the watcher is not ready",
+                _ => "no watcher is running",
+            })
+        })
     }
 
     /// `None` unless a watcher is ready and answers.

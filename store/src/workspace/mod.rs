@@ -28,7 +28,7 @@ use crate::monitor::Monitor;
 use crate::path::{Printable, RelPath};
 use crate::restore::{self, Journal};
 use crate::rules::Selection;
-use crate::scan::{ScanRecord, Scanned, Scanner};
+use crate::scan::{Method, ScanRecord, Scanned, Scanner};
 use crate::settings::{Settings, Watch};
 use crate::sys::{self, Dir, path_bytes};
 use crate::watch::Changes;
@@ -200,17 +200,21 @@ impl Opened<'_> {
             selection: &workspace.selection()?,
             monitor: &workspace.monitor,
         };
-        scanner.scan(&|since, rules| {
+        let scanned = scanner.scan(&|since, rules| {
             let changes = match workspace.settings.watch {
                 Watch::Off => Changes::unknown("watching is off"),
-                _ => workspace.endpoint().changes(since, rules, matches!(how, Scan::Sweep(_))),
+                _ => workspace.endpoint().changes(since, rules),
             };
             match how {
                 Scan::Quick => changes,
                 // The watcher's paths still say which files to read whatever their stamps.
                 Scan::Sweep(why) => Changes { doubt: Some(why.into()), ..changes },
             }
-        })
+        })?;
+        if scanned.method != Method::Watcher && workspace.settings.watch != Watch::Off {
+            workspace.endpoint().note_sweep();
+        }
+        Ok(scanned)
     }
 
     /// Scans, and keeps what was read so that the next snapshot need not read it again.

@@ -118,10 +118,7 @@ impl Server<'_> {
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
         match receive(stream) {
-            Ok(Request::Changes { since, rules, is_thorough }) => {
-                if is_thorough {
-                    self.catch_up(Watches::check_ignore_files);
-                }
+            Ok(Request::Changes { since, rules }) => {
                 let mounts = self.table.around(self.root)?.clone();
                 let restart = match &self.watches {
                     _ if rules != self.rules => Some("the ignore rules or settings changed"),
@@ -140,6 +137,7 @@ impl Server<'_> {
                     self.restart(why);
                 }
             }
+            Ok(Request::Swept) => self.catch_up(Watches::check_ignore_files),
             Ok(Request::Status) => drop(send(stream, &self.status())),
             Ok(Request::Stop) => return Ok(false),
             Err(error) => return Ok(error.kind() != io::ErrorKind::Unsupported),

@@ -101,7 +101,7 @@ impl Watches {
         Ok(())
     }
 
-    /// Finds ignore files that have gained a link unseen. That takes a `stat` for each, so only a sweep asks.
+    /// Finds ignore files that have gained a link unseen. That takes a `stat` for each, so it only follows a sweep.
     pub fn check_ignore_files(&mut self) -> io::Result<()> {
         self.renew(self.ignore_files.changed())
     }
