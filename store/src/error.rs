@@ -29,7 +29,7 @@ pub enum Error {
 
     #[error(
         "a part of this checkpoint was lost when the store was damaged (object {0:?})\n\
-         `turnback verify` names the paths. The others can be restored by name."
+         `turnback verify` names the paths. The others can be had with `turnback restore ID PATH`."
     )]
     Lost(Id),
 

@@ -127,6 +127,15 @@ impl Home {
         Ok(Some(moved))
     }
 
+    /// Ties a history to the directory that is at its path now. Until then, one that was moved away
+    /// from there can still take it along.
+    pub(crate) fn claim(&self, registration: &Registration) -> Result<()> {
+        match identity(path_of(&registration.path)) {
+            identity if identity == registration.identity => Ok(()),
+            identity => self.save(&Registration { identity, ..registration.clone() }),
+        }
+    }
+
     /// Makes `root` a root. Linked worktrees have one `git_dir` in common, and so one store.
     pub(crate) fn register(&self, root: &Path, git_dir: &Path) -> Result<Registration> {
         let identity = identity(root);

@@ -65,7 +65,7 @@ fn each_fault_is_found() {
     sandbox.sh("mkdir ../gone");
     sandbox.ok(&["-C", "../gone", "snapshot"]);
     sandbox.sh("rmdir ../gone");
-    finds(&sandbox, 0, "warning stores", "1 store without a project");
+    finds(&sandbox, 0, "warning stores", "1 store set aside or without a project");
 
     sandbox.snapshot();
     sandbox.sh("echo '[broken' > .git/config");

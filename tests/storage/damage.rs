@@ -54,7 +54,7 @@ fn verify_names_what_damage_affects_and_repair_refills_what_it_can() {
         sandbox.ok(&["log"]);
         sandbox.ok(&["gc"]);
         let error = sandbox.fails(&["restore", &first], 1, "damaged");
-        assert!(error["message"].as_str().unwrap().contains("restored by name"), "{error}");
+        assert!(error["message"].as_str().unwrap().contains("turnback restore ID PATH"), "{error}");
         sandbox.sh("rm present");
         sandbox.ok(&["restore", &first, "sound", "present"]);
         assert_eq!(sandbox.read("sound"), "one");
@@ -160,4 +160,19 @@ fn a_repair_that_is_killed_can_be_run_again() {
             return assert!(step > 50);
         }
     }
+}
+
+#[test]
+fn a_snapshot_does_not_rely_on_a_segment_that_was_deleted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("large", noise(0, 3 << 20));
+    sandbox.write("small", "text");
+    sandbox.snapshot();
+    let whole = sandbox.copy();
+    fs::remove_file(store_dir(&sandbox).join("segment-000001.redb")).unwrap();
+    assert!(sandbox.json(&["stores"])[0]["problem"].as_str().unwrap().contains("a segment is missing"));
+    let ran = Ran::of(&mut sandbox.turnback(&["run", "--", "rm", "small", "large"]));
+    assert!(ran.stderr.contains("verify --repair"), "{ran:?}");
+    sandbox.ok(&["undo"]);
+    assert!(sandbox.copy() == whole);
 }

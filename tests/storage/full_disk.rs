@@ -108,3 +108,16 @@ fn the_margin_does_not_block_an_undo() {
     sandbox.ok(&["undo"]);
     assert_eq!(sandbox.read("a"), "mine");
 }
+
+#[test]
+fn an_undo_whose_safety_checkpoint_has_no_room_names_the_cause() {
+    let sandbox = Sandbox::new();
+    let _disk = Disk::under(&sandbox, "8m");
+    sandbox.write("a", "mine");
+    sandbox.ok(&["run", "--", "rm", "a"]);
+    sandbox.write("large", noise(0, 12 * MIB));
+    assert_eq!(sandbox.fails(&["undo"], 3, "disk_full")["paths"], json!(["large"]));
+    sandbox.write(".turnback.toml", "exclude = ['/large']");
+    sandbox.ok(&["undo"]);
+    assert_eq!(sandbox.read("a"), "mine");
+}

@@ -96,6 +96,21 @@ fn over_the_size_limit_the_oldest_go_but_not_a_pin_or_the_latest_turn() {
 }
 
 #[test]
+fn a_project_larger_than_the_limit_keeps_a_little_history_and_the_turn_to_undo() {
+    let sandbox = Sandbox::new();
+    sandbox.write("data", noise(100, 6 << 20));
+    let turns =
+        [&noise(0, 1 << 20), &noise(1, 1 << 20), &b"1"[..], b"2", b"3", b"3"].map(|it| turn(&sandbox, it));
+    configure(&sandbox, "max_store_size = '5MiB'");
+    sandbox.ok(&["gc"]);
+    assert_eq!(ids(&sandbox).last(), Some(&turns[3][0]));
+    configure(&sandbox, "max_store_size = 1");
+    sandbox.ok(&["gc"]);
+    sandbox.ok(&["undo"]);
+    assert_eq!(sandbox.read("file"), "2");
+}
+
+#[test]
 fn old_checkpoints_go_without_anybody_asking_in_other_projects_too() {
     let sandbox = Sandbox::new();
     configure(&sandbox, "keep_last = 1");

@@ -102,3 +102,14 @@ fn a_moved_project_finds_its_history_even_from_a_subdirectory() {
         assert_eq!(stores[0]["orphaned"], false);
     }
 }
+
+#[test]
+fn a_new_directory_at_a_moved_projects_path_keeps_the_history_once_it_has_used_it() {
+    let sandbox = Sandbox::new();
+    sandbox.snapshot();
+    sandbox.sh("cd ..; mv project aside; mkdir project; echo precious > project/file");
+    sandbox.ok(&["run", "--", "rm", "file"]);
+    assert_eq!(sandbox.json(&["-C", "../aside", "log"]), json!([]));
+    sandbox.ok(&["undo"]);
+    assert_eq!(sandbox.read("file"), "precious\n");
+}

@@ -129,7 +129,7 @@ fn leftovers(home: &Home) -> Option<Check> {
     stores.retain(|store| store.is_orphaned());
     let (count, size) = (plural(stores.len(), "store"), stores.iter().map(|store| store.size).sum());
     let remedy = "`turnback stores` lists them, and `turnback forget --store ID` deletes one.";
-    let text = format!("{count} without a project, {}\n{remedy}", HumanBytes(size));
+    let text = format!("{count} set aside or without a project, {}\n{remedy}", HumanBytes(size));
     (!stores.is_empty()).then(|| Verdict::Warning.on("stores", text))
 }
 

@@ -1,8 +1,7 @@
 //! A store's directory: its format version and the names of its files.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, DirBuilder, DirEntry, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -31,10 +30,14 @@ impl Layout {
         self.dir.join(format!("segment-{number:06}.redb"))
     }
 
-    /// The numbers of the segments that are on disk, each with the bytes that it takes there.
+    /// The numbers of the segments that are on disk.
+    pub fn segment_numbers(&self) -> Result<BTreeSet<u32>> {
+        Ok(self.files()?.filter_map(|file| segment_number(&file)).collect())
+    }
+
+    /// The same, each with the bytes that it takes there.
     pub fn segments(&self) -> Result<BTreeMap<u32, u64>> {
-        let number = |name: &str| name.strip_prefix("segment-")?.strip_suffix(".redb")?.parse().ok();
-        Ok(self.files()?.filter_map(|(name, size)| Some((number(name.to_str()?)?, size))).collect())
+        Ok(self.files()?.filter_map(|file| Some((segment_number(&file)?, allocated(&file)?))).collect())
     }
 
     pub fn free_space(&self) -> Result<u64> {
@@ -45,13 +48,12 @@ impl Layout {
 
     /// The bytes that the store takes on disk.
     pub fn size(&self) -> Result<u64> {
-        Ok(self.files()?.map(|(_, size)| size).sum())
+        Ok(self.files()?.filter_map(|file| allocated(&file)).sum())
     }
 
-    fn files(&self) -> Result<impl Iterator<Item = (OsString, u64)>> {
+    fn files(&self) -> Result<impl Iterator<Item = DirEntry>> {
         let files = sys::if_present(fs::read_dir(&self.dir)).context("list", &self.dir)?;
-        let files = files.into_iter().flatten().flatten();
-        Ok(files.filter_map(|file| Some((file.file_name(), file.metadata().ok()?.blocks() * 512))))
+        Ok(files.into_iter().flatten().flatten())
     }
 
     /// Whether the store has been made. Refuses one of a newer format.
@@ -82,6 +84,14 @@ impl Layout {
     pub fn sync(&self) -> Result<()> {
         sync_dir(&self.dir)
     }
+}
+
+fn segment_number(file: &DirEntry) -> Option<u32> {
+    file.file_name().to_str()?.strip_prefix("segment-")?.strip_suffix(".redb")?.parse().ok()
+}
+
+fn allocated(file: &DirEntry) -> Option<u64> {
+    Some(file.metadata().ok()?.blocks() * 512)
 }
 
 /// Options that open a file for reading and writing, and make it its owner's alone.

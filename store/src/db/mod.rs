@@ -11,6 +11,7 @@ mod census;
 mod compact;
 mod layout;
 mod lock;
+mod missing;
 mod objects;
 mod packer;
 mod record;

@@ -30,6 +30,7 @@ pub enum Tag {
     Counters = 2,
     Damage = 3,
     Lost = 4,
+    Segments = 5,
     Listing = 16,
     LineCount = 17,
     CheckpointId = 18,

@@ -7,14 +7,16 @@ use crate::db::{Access, Layout, RootId, Shelf, Tag, Writer, until};
 use crate::error::{Error, Result};
 use crate::state::State;
 
-/// A root's checkpoints without their messages and states, oldest first. It is read in steps, so
+/// A root's checkpoints without their messages and git states, oldest first. It is read in steps, so
 /// any of them may have changed since.
 pub fn outline(layout: &Layout, root: RootId) -> Result<Vec<Checkpoint>> {
     let mut outline: Vec<Checkpoint> = Vec::new();
     layout.steps(Access::Read, |db, deadline| {
         let history = History::new(db, root);
         until(deadline, history.range(outline.last().map_or(0, |last| last.seq + 1)..)?, |checkpoint| {
-            let checkpoint = Checkpoint { message: String::new(), state: State::default(), ..checkpoint? };
+            let checkpoint = checkpoint?;
+            let state = State { trees: checkpoint.state.trees, ..State::default() };
+            let checkpoint = Checkpoint { message: String::new(), state, ..checkpoint };
             if outline.last().is_some_and(|last| last.seq >= checkpoint.seq) {
                 return Err(Error::damaged("its checkpoints are out of order"));
             }

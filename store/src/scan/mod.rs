@@ -34,6 +34,8 @@ use crate::sys::{self, Dir, Horizon, Stat};
 use crate::tree;
 use crate::watch::{Changes, Token};
 
+const MISSING: &str = "a file of the store has been deleted, so older checkpoints may be incomplete\n\
+                       New ones are whole. Run `turnback verify --repair`.";
 const ELSEWHERE: &str = "the watcher has another directory at this path";
 
 /// How a scan found what had changed.
@@ -84,6 +86,9 @@ impl Scanner<'_> {
     }
 
     fn load_record(&self) -> Result<ScanRecord> {
+        if self.db.mark_missing_blocks()? {
+            self.monitor.notice(MISSING.into());
+        }
         let damage_epoch = self.db.damage_epoch();
         let stored: Option<ScanRecord> = self.db.view().records.get(self.root, b"")?;
         match stored {

@@ -102,9 +102,7 @@ impl Collector<'_> {
         let effort = if size_before > limit { Effort::Thorough } else { self.effort };
         let mut left = self.reclaim(&histories, effort, removed)?;
         while left.size > limit {
-            // A little under the limit, so that the next prompt does not cross it again.
-            let oldest =
-                self.oldest_beyond(&histories, (limit - limit / 10).saturating_sub(left.overhead))?;
+            let oldest = self.oldest_beyond(&histories, limit, left.overhead)?;
             let count = oldest.into_iter().map(|(root, doomed)| self.discard(&mut histories, root, doomed));
             match count.sum::<Result<u64>>()? {
                 0 => break,
@@ -118,8 +116,9 @@ impl Collector<'_> {
                     .into(),
             );
         } else if left.size > limit {
-            let why = "what is left is pinned, the latest turn or a safety checkpoint";
-            self.monitor.notice(format!("the store is still over max_store_size: {why}"));
+            let why = "the present files, the latest turns, pins and safety checkpoints need more";
+            let remedy = "Raise it, unpin checkpoints, or `exclude` large files.";
+            self.monitor.notice(format!("the store is still over max_store_size: {why}\n{remedy}"));
         }
         let kept = histories.kept.values().map(|timeline| timeline.checkpoints.len() as u64).sum();
         Ok(Collected { removed, kept, size_before, size_after: left.size, expired: Vec::new() })
@@ -182,7 +181,12 @@ impl Collector<'_> {
     }
 
     /// Weighs what must stay, then the rest from the newest down, and returns what does not fit.
-    fn oldest_beyond(&self, histories: &Histories, budget: u64) -> Result<Vec<(RootId, Vec<Seq>)>> {
+    fn oldest_beyond(
+        &self,
+        histories: &Histories,
+        limit: u64,
+        overhead: u64,
+    ) -> Result<Vec<(RootId, Vec<Seq>)>> {
         let mut marks = Marks::default();
         marks.weights = Census::take(self.custody)?.objects().collect();
         let mut queue = Vec::new();
@@ -195,16 +199,24 @@ impl Collector<'_> {
             );
         }
         queue.sort_by_key(|(order, _)| *order);
-        let (mut fitting, mut weighing) = (BTreeSet::new(), None);
+        // A little under the limit, so that the next prompt does not cross it again. But where what
+        // must stay is over it anyway, nothing is gained by having no history at all.
+        let budget_beside = |fixed: u64| match fixed + overhead > limit {
+            true => fixed + limit / 10,
+            false => (limit - limit / 10).saturating_sub(overhead),
+        };
+        let (mut fitting, mut weighing, mut budget) = (BTreeSet::new(), None, None);
         self.store.layout.steps(Access::Read, |db, deadline| {
             while marks.follow(db, deadline)?.is_break() {
-                fitting.extend(weighing.take().filter(|_| marks.weight <= budget));
-                let Some(((must_stay, _, seq, root), checkpoint)) =
-                    queue.pop().filter(|_| marks.weight <= budget)
-                else {
+                let fits = budget.is_none_or(|budget| marks.weight <= budget);
+                fitting.extend(weighing.take().filter(|_| fits));
+                let Some(((must_stay, _, seq, root), checkpoint)) = queue.pop().filter(|_| fits) else {
                     return Ok(ControlFlow::Break(()));
                 };
-                weighing = (!must_stay).then_some((root, seq));
+                if !must_stay {
+                    budget.get_or_insert_with(|| budget_beside(marks.weight));
+                    weighing = Some((root, seq));
+                }
                 for end in checkpoint.with_partner().filter(|end| *end == seq || !must_stay) {
                     marks.add(
                         History::new(db, root).get(end)?.iter().flat_map(|it| Link::of_state(&it.state)),

@@ -85,9 +85,13 @@ impl Margin {
         })
     }
 
-    /// The error to report, if a write was refused.
-    pub fn refusal(&self) -> Option<Error> {
-        self.state.refusal.get().map(|free| Error::DiskFull { free: *free, largest: largest(self.sizes()) })
+    /// Names the paths to blame, if a write was refused or the disk ran out.
+    pub fn explain(&self, error: Error) -> Error {
+        let ran_out = || error.is_disk_full().then(|| self.layout.free_space().ok()).flatten();
+        match self.state.refusal.get().copied().or_else(ran_out) {
+            Some(free) => Error::DiskFull { free, largest: largest(self.sizes()) },
+            None => error,
+        }
     }
 }
 

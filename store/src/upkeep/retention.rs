@@ -36,10 +36,17 @@ impl Timeline {
 
     /// The checkpoints that may go to make room, where those that `keeps` chooses are to stay.
     pub fn expendable(&self, keeps: impl Fn(&Checkpoint) -> bool) -> Vec<Seq> {
-        let latest_turn =
-            self.checkpoints.iter().rfind(|checkpoint| checkpoint.kind() == CheckpointKind::Begin);
+        let turns = || self.checkpoints.iter().filter(|it| it.kind() == CheckpointKind::Begin);
+        // A question to the agent is a turn too, and must not cost the one that `undo` would take.
+        let next_to_undo = turns().rfind(|begin| !begin.is_undone() && self.changed_files(begin));
         let chosen = self.checkpoints.iter().filter(|checkpoint| keeps(checkpoint));
-        self.all_but(chosen.chain(latest_turn).chain(self.checkpoints.last()))
+        self.all_but(chosen.chain(turns().next_back()).chain(next_to_undo).chain(self.checkpoints.last()))
+    }
+
+    fn changed_files(&self, begin: &Checkpoint) -> bool {
+        let end =
+            begin.partner().and_then(|seq| self.checkpoints.binary_search_by_key(&seq, |it| it.seq).ok());
+        end.is_some_and(|end| self.checkpoints[end].tree() != begin.tree())
     }
 
     /// What is left beside these, those that always stay, and the other ends of both. One that is

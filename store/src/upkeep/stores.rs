@@ -109,6 +109,10 @@ impl Store {
             RootInfo { path: path_of(&root.path).into(), is_missing: root.is_missing(), sessions }
         };
         let roots: Vec<_> = self.roots.iter().map(describe_root).collect();
+        let missing = || self.layout.step(Access::Read, |db, _| db.missing_blocks());
+        if self.has_database() && missing().is_ok_and(|blocks| !blocks.is_empty()) {
+            problem = Some(Error::damaged("a segment is missing").to_string());
+        }
         // An expiry counts from the first time that anybody saw the root missing.
         if roots.iter().any(|root| root.is_missing)
             && let Ok(Some(custody)) = self.layout.try_custody()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::rewind::{SWEEP, taking_back};
+use super::rewind::taking_back;
 use super::{LogEntry, Restored, Workspace};
 use crate::db::Access;
 use crate::error::{Error, Result};
@@ -55,7 +55,7 @@ impl Workspace {
                 }
             }
             drop(history);
-            let now = store.scan(SWEEP)?;
+            let now = store.sweep_before_restore()?;
             if flipping.is_empty() {
                 return Ok(Restored { tree: now.state.trees.files, ..Restored::default() });
             }

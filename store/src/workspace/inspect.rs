@@ -31,7 +31,7 @@ pub struct Logged {
 pub struct LogEntry {
     /// Its two ends.
     pub span: Span,
-    /// `None` while a turn is open, since only a scan could tell.
+    /// `None` until it is counted, and if one of its ends is gone.
     pub count: Option<LineCount>,
 }
 
@@ -101,7 +101,7 @@ impl Workspace {
     /// Fills in the counts of the entries that have ended, and keeps them for next time.
     pub fn count_lines(&self, entries: &mut [LogEntry]) -> Result<()> {
         let mut missing: Vec<_> =
-            entries.iter_mut().filter(|entry| entry.count.is_none() && entry.span.end.is_some()).collect();
+            entries.iter_mut().filter(|entry| entry.count.is_none() && has_two_ends(&entry.span)).collect();
         // In batches, so that a snapshot never waits long for the store.
         for batch in missing.chunks_mut(64) {
             self.with_store(Access::Write, |store| {
@@ -223,6 +223,11 @@ impl Opened<'_> {
             }
         }
     }
+}
+
+/// Nothing can be said of a turn whose other end has been forgotten.
+fn has_two_ends(span: &Span) -> bool {
+    span.end.as_ref().is_some_and(|end| end.seq != span.begin.seq || end.partner().is_none())
 }
 
 /// A directory that is no root yet has an empty history.

@@ -152,8 +152,11 @@ impl Workspace {
         access: Access,
         work: impl FnOnce(&Opened) -> Result<T> + Send,
     ) -> Result<T> {
-        let Registration { store, id: root, .. } = self.registration()?;
-        let layout = self.home.store(store);
+        let registration = self.registration()?;
+        let (root, layout) = (registration.id, self.home.store(registration.store));
+        if access == Access::Write {
+            self.home.claim(&registration)?;
+        }
         sys::in_pool(|| {
             contain_panic(|| {
                 let mut db = Db::open(&layout, access)?;

@@ -1,7 +1,7 @@
 //! Restore, undo and redo: each works out its goal from the history, and hands it on.
 
 use super::snapshot::check_session;
-use super::{Opened, Scan, Workspace};
+use super::{Opened, Refuse, Scan, Workspace};
 use crate::db::Access;
 use crate::diff::Change;
 use crate::error::{Error, Result, list};
@@ -12,8 +12,6 @@ use crate::restore::{Bookkeeping, Goal, Moment, RestoreOptions, Restorer};
 use crate::scan::Scanned;
 use crate::state::{Skipped, State};
 use crate::tree;
-
-pub(super) const SWEEP: Scan = Scan::Sweep("a restore always sweeps");
 
 /// Which turns to take back. The id of either end names a turn.
 #[derive(Clone, Copy, Debug)]
@@ -54,7 +52,7 @@ impl Workspace {
     pub fn restore(&self, id: &str, options: &RestoreOptions) -> Result<Restored> {
         self.with_store(Access::Write, |store| {
             let target = store.history().find(id)?;
-            let now = store.scan(SWEEP)?;
+            let now = store.sweep_before_restore()?;
             for path in &options.paths {
                 if !store.knows(&target.state, path)?
                     && !store.knows(&now.state, path)?
@@ -90,7 +88,7 @@ impl Workspace {
     /// Takes back what some turns changed, and only that.
     pub fn undo(&self, target: UndoTarget, options: &RestoreOptions) -> Result<Restored> {
         self.with_history("undo", |store| {
-            let now = store.scan(SWEEP)?;
+            let now = store.sweep_before_restore()?;
             let history = store.history();
             let (oldest, passed_over) = match target {
                 UndoTarget::Latest => {
@@ -141,7 +139,7 @@ impl Workspace {
     /// Takes back an undo or a restore: the one that `id` is an end of, or else the latest.
     pub fn redo(&self, id: Option<&str>, options: &RestoreOptions) -> Result<Restored> {
         self.with_history("redo", |store| {
-            let now = store.scan(SWEEP)?;
+            let now = store.sweep_before_restore()?;
             let history = store.history();
             let span = id.map_or_else(
                 || history.next_to_redo(options.session.as_deref(), &now.state),
@@ -207,6 +205,10 @@ pub(super) fn taking_back<'a>(
 }
 
 impl Opened<'_> {
+    pub(super) fn sweep_before_restore(&self) -> Result<Scanned> {
+        self.within_margin(Refuse::Nothing, || self.scan(Scan::Sweep("a restore always sweeps")))
+    }
+
     fn knows(&self, state: &State, path: &RelPath) -> Result<bool> {
         Ok(tree::lookup(self.db, state.trees.files, path)?.is_some()
             || state.left_out(self.db, path)?.is_some())

@@ -123,6 +123,8 @@ pub(super) enum Refuse {
     Any,
     /// Looking at the worktree is how one prepares an undo, so that goes on for as long as it can.
     Large,
+    /// An undo may use the last byte.
+    Nothing,
 }
 
 impl Opened<'_> {
@@ -140,9 +142,11 @@ impl Opened<'_> {
             since: self.history().newest_first(None)?.next().and_then(Result::ok).map_or(0, |it| it.time),
             state: Default::default(),
         });
-        let gate = margin.clone();
-        self.db.set_gate(Box::new(move |bytes| gate.admit(bytes)));
-        work().map_err(|error| margin.refusal().unwrap_or(error))
+        if refuse != Refuse::Nothing {
+            let gate = margin.clone();
+            self.db.set_gate(Box::new(move |bytes| gate.admit(bytes)));
+        }
+        work().map_err(|error| margin.explain(error))
     }
 
     /// Whether to start a collection. This costs a snapshot one small file.
