@@ -31,7 +31,6 @@ impl<'a> Arena<'a> {
         results: &'a mut Results,
     ) -> Result<Self> {
         let project = Project::borrow(corpus, &options.work, &options.linux)?;
-        project.roots.iter().try_for_each(|root| files::warm(root))?;
         Ok(Self { project, options, results, binary })
     }
 
@@ -108,6 +107,7 @@ impl<'a> Arena<'a> {
     /// Takes and records a tool's first snapshot, unless an earlier suite has.
     fn enlist<T: Tool>(&mut self, tool: T) -> Result<T> {
         if !tool.store().exists() {
+            self.project.roots.iter().try_for_each(|root| files::warm(root))?;
             self.project.sandbox.flush()?;
             let run = tool.first_snapshot(&self.project.roots)?;
             self.project.sandbox.flush()?;
