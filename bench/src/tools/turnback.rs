@@ -50,8 +50,7 @@ impl Turnback {
     pub fn count_syncs(&self) -> Result<usize> {
         let log = self.sandbox.scratch.join("strace.log");
         let mut strace = self.sandbox.command("strace");
-        // Stopping at every call would slow a sweep so much that it saved its progress, and synced more.
-        strace.args(["--seccomp-bpf", "-f", "-e", "trace=fsync,fdatasync,syncfs,sync,msync", "-o"]);
+        strace.args(["-f", "-e", "trace=fsync,fdatasync,syncfs,sync,msync", "-o"]);
         strace.arg(&log).arg(&self.binary);
         self.checked(self.configure(strace, &["--json", "snapshot"]))?;
         Ok(fs::read_to_string(log)?.lines().filter(|line| line.contains('(')).count())
