@@ -10,6 +10,7 @@ use turnback_store::{
 };
 
 use super::{Rewind, Snapshot, Tool, in_each_root};
+use crate::files;
 use crate::sandbox::{Run, Sandbox, Timed};
 
 pub struct Library {
@@ -40,7 +41,8 @@ impl Library {
         let words: Vec<_> = words.iter().map(String::as_str).collect();
         let options = RestoreOptions { allow_head_mismatch: true, ..RestoreOptions::default() };
         let sample = |paths: &mut dyn Iterator<Item = &RelPath>| {
-            paths.take(100).map(|path| format!("{path} ")).collect()
+            let is_source = |path: &&RelPath| files::is_source("/".as_ref(), path.as_path());
+            paths.filter(is_source).take(1).map(RelPath::to_string).collect()
         };
         let start = Instant::now();
         let workspace = Workspace::open(Home::from_env()?, ".".as_ref())?;
@@ -56,7 +58,7 @@ impl Library {
                 sample(&mut patches.iter().map(|it| &it.change.path))
             }
             ["log"] => workspace.count_lines(&mut workspace.log(None, 15)?).map(|()| String::new())?,
-            ["ls", id] => sample(&mut workspace.list(id)?.iter().rev()),
+            ["ls", id] => sample(&mut workspace.list(id)?.iter()),
             ["export", id, dir] => workspace.export(id, dir.as_ref()).map(|()| String::new())?,
             ["restore", id] => workspace.restore(id, &options).map(|_| String::new())?,
             ["undo"] => workspace.undo(UndoTarget::Latest, &options).map(|_| String::new())?,
