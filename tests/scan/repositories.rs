@@ -158,3 +158,40 @@ fn the_same_rules_are_anchored_anew_where_a_repository_comes_or_goes() {
     sandbox.sh("rm -rf app/.git");
     assert_eq!(covered(&sandbox), "app/build");
 }
+
+#[test]
+fn following_the_index_starts_no_git() {
+    let sandbox = Sandbox::with_git();
+    sandbox.sh("mkdir d; echo 1 > d/a; echo 1 > b; echo '*.o' > .gitignore; git add .; git commit -qm one");
+    // By the second time, git's files are old enough for its answers to be kept.
+    sandbox.snapshot();
+    sandbox.snapshot();
+    for script in
+        ["echo 2 > d/a; git add d", "touch b; git status", "echo 3 > c.o; git add -f c.o; git rm -q b"]
+    {
+        sandbox.sh(script);
+        let ran = Ran::of(sandbox.turnback(&["snapshot"]).env("PATH", &sandbox.home));
+        assert_eq!((ran.code, &*ran.stderr), (Some(0), ""), "after {script}");
+    }
+    let (id, index) = (sandbox.json(&["log"])[0]["id"].take(), sandbox.git(&["ls-files", "--stage"]));
+    sandbox.sh("git reset -q --hard; git gc -q --prune=now");
+    sandbox.ok(&["restore", id.as_str().unwrap()]);
+    assert_eq!(sandbox.git(&["ls-files", "--stage"]), index);
+    assert_eq!(sandbox.git(&["show", ":d/a", ":c.o"]), "2\n3\n");
+}
+
+#[test]
+fn a_sparse_index_and_a_large_staged_blob_are_left_to_git() {
+    let sandbox = Sandbox::with_git();
+    sandbox.sh("mkdir in out; echo 1 > in/a; echo 1 > out/b; git add .; git commit -qm one");
+    for script in [
+        "head -c 17000000 /dev/zero > in/a; git add in",
+        "git sparse-checkout set --sparse-index in; echo 2 > in/a; git add in",
+    ] {
+        sandbox.sh(script);
+        let (id, staged) = (sandbox.snapshot(), sandbox.git(&["diff", "--cached", "--stat"]));
+        sandbox.sh("git reset -q --hard; git gc -q --prune=now");
+        sandbox.ok(&["restore", &id]);
+        assert_eq!(sandbox.git(&["diff", "--cached", "--stat"]), staged, "after {script}");
+    }
+}

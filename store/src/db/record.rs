@@ -39,6 +39,7 @@ pub enum Tag {
     Repo = 21,
     Journal = 22,
     Session = 23,
+    Outline = 24,
 }
 
 pub trait Record: Serialize + DeserializeOwned {

@@ -44,6 +44,8 @@ impl Git {
         }
         command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", work_tree).current_dir(work_tree);
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("LC_ALL", "C")]);
+        // An id must stand for its own content, as it does for gitoxide.
+        command.env("GIT_NO_REPLACE_OBJECTS", "1");
         command.args(OVERRIDES.iter().flat_map(|setting| ["-c", setting])).args(words.split(' '));
         // Ctrl-C is ours to handle: git may be in the midst of a roll-back.
         command.process_group(0);

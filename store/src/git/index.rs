@@ -14,7 +14,7 @@ use super::command::{Git, failure};
 use super::index_copy::IndexCopy;
 pub use super::index_copy::IndexEdits;
 use super::setup::{Location, Setup};
-use super::staged::{IndexEntry, SUBMODULE};
+use super::staged::IndexEntry;
 use crate::content;
 use crate::db::Db;
 use crate::error::{Context, Error, Result};
@@ -22,13 +22,6 @@ use crate::sys::{self, Dir, path_of};
 
 const LOCK: &[u8] = b"index.lock";
 const INDEX: &[u8] = b"index";
-
-impl IndexEntry {
-    /// Whether it stands for content that git's object store must have.
-    pub fn has_blob(&self) -> bool {
-        self.mode != SUBMODULE && !self.intent_to_add
-    }
-}
 
 impl Location {
     /// The repository that has a say over `dir`, asked afresh.

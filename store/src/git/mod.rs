@@ -1,15 +1,19 @@
 //! What a checkpoint needs from git: ignore configuration, HEAD, staged state and tracked paths.
 //!
-//! The `git` program reads all of it. Each answer is kept with the stamps of the files that it
-//! came from, so a prompt in which git did nothing starts no process.
+//! gitoxide reads the index where it can, and the `git` program all the rest. Each answer is kept
+//! with the stamps of the files that it came from, so a prompt in which git did nothing reads none.
 
 mod cached;
 mod command;
+mod compare;
 mod head;
 pub mod index;
 mod index_copy;
+mod reader;
 mod setup;
 mod staged;
+#[cfg(test)]
+mod tests;
 mod tracked;
 
 use std::path::{Path, PathBuf};
@@ -17,13 +21,15 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use cached::Cached;
+use compare::{Digests, compare};
 pub use head::Head;
+use reader::Reader;
 use setup::Setup;
 pub use setup::{Location, shared_dir};
 pub use staged::{IndexEntry, Slot, Staged, StagedPath};
 pub use tracked::Retracked;
 
-use crate::db::{Db, Record, Tag};
+use crate::db::{Db, Record, RootId, Tag};
 use crate::error::{Error, Result};
 use crate::monitor::Monitor;
 use crate::object::{Content, Id};
@@ -61,11 +67,25 @@ impl Record for RepoCache {
     const TAG: Tag = Tag::Repo;
 }
 
+/// Shows where an index has changed since the last scan. Keyed like [`RepoCache`].
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    /// Our directory in the repository, and its index. It holds for any index that is summed up alike.
+    of: (RelPath, IndexSummary),
+    digests: Digests,
+}
+
+impl Record for Outline {
+    const TAG: Tag = Tag::Outline;
+}
+
 /// A root or a nested repository, as git sees it. A plain directory has rules but no location.
 #[derive(Debug)]
 pub struct Repo {
     pub dir: RelPath,
     pub cache: RepoCache,
+    /// Unless the store has it already.
+    pub outline: Option<Outline>,
     path: PathBuf,
     /// Whether git answered. If not, the files are captured without it.
     is_known: bool,
@@ -85,7 +105,7 @@ impl Repo {
             }
             cache.setup = setup;
         }
-        Ok(Self { dir, cache, path, is_known })
+        Ok(Self { dir, cache, outline: None, path, is_known })
     }
 
     pub fn location(&self) -> Option<&Location> {
@@ -107,18 +127,24 @@ impl Repo {
     }
 
     /// Brings HEAD, the staged state and the tracked paths up to date.
-    pub fn refresh(&mut self, db: &Db, max_blob_size: u64, monitor: &Monitor) -> Result<Retracked> {
+    pub fn refresh(
+        &mut self,
+        db: &Db,
+        root: RootId,
+        max_blob_size: u64,
+        monitor: &Monitor,
+    ) -> Result<Retracked> {
         let unchanged = Retracked::Paths(Vec::new());
         let Some(location) = self.location().cloned() else {
             let has_gone = self.is_known && std::mem::take(&mut self.cache.index).value.tracked != Id::EMPTY;
             return Ok(if has_gone { Retracked::Anything } else { unchanged });
         };
-        let retracked = tolerate(self.ask(db, &location, max_blob_size), &self.path, monitor)?;
+        let retracked = tolerate(self.ask(db, root, &location, max_blob_size), &self.path, monitor)?;
         self.is_known = retracked.is_some();
         Ok(retracked.unwrap_or(unchanged))
     }
 
-    fn ask(&mut self, db: &Db, location: &Location, max_blob_size: u64) -> Result<Retracked> {
+    fn ask(&mut self, db: &Db, root: RootId, location: &Location, max_blob_size: u64) -> Result<Retracked> {
         if !self.cache.head.is_fresh() {
             self.cache.head = Head::read(location)?;
         }
@@ -127,12 +153,22 @@ impl Repo {
             return Ok(Retracked::Paths(Vec::new()));
         }
         let asked = Horizon::now();
-        let (mut staged, old_staged) =
-            (Staged::read(location, commit.as_deref())?, Staged::load(db, old.staged)?);
-        staged.keep_blobs(db, location, &old_staged, max_blob_size)?;
+        let (reader, old_staged) = (Reader::open(location), Staged::load(db, old.staged)?);
+        let outline = db.view().records.get::<Outline>(root, &self.dir)?;
+        let fits =
+            |outline: &&Outline| commit == old.commit && outline.of == (location.prefix.clone(), old.clone());
+        let earlier = outline.as_ref().filter(fits).map(|outline| (&old_staged, &outline.digests));
+        let compared = reader.as_ref().and_then(|reader| compare(reader, commit.as_deref(), earlier));
+        let (reader, (mut staged, digests)) = match compared {
+            Some(compared) => (reader.as_ref(), compared),
+            None => (None, (Staged::ask_git(location, commit.as_deref())?, Digests::new())),
+        };
+        staged.keep_blobs(db, location, reader, &old_staged, max_blob_size)?;
         let (from, to) = ((old.commit.as_deref(), &old_staged), (commit.as_deref(), &staged));
-        let (tracked, retracked) = tracked::update(db, location, old.tracked, from, to)?;
+        let (tracked, retracked) = tracked::update(db, location, reader, old.tracked, from, to)?;
         let summary = IndexSummary { commit, staged: staged.store(db)?, tracked };
+        let new_outline = Outline { of: (location.prefix.clone(), summary.clone()), digests };
+        self.outline = Some(new_outline).filter(|new| outline.as_ref() != Some(new));
         self.cache.index = Cached::new(summary, asked, vec![location.git_dir().join("index")]);
         Ok(retracked)
     }
@@ -141,6 +177,14 @@ impl Repo {
     pub fn state(&self) -> Option<RepoState> {
         let (head, staged) = (self.cache.head.value.clone(), self.cache.index.value.staged);
         self.location().filter(|_| self.is_known).map(|_| RepoState { dir: self.dir.clone(), head, staged })
+    }
+}
+
+impl Location {
+    /// How the index differs from `commit` now. The entries come without content.
+    pub fn staged(&self, commit: Option<&str>) -> Result<Staged> {
+        let compared = Reader::open(self).and_then(|reader| compare(&reader, commit, None));
+        compared.map_or_else(|| Staged::ask_git(self, commit), |(staged, _)| Ok(staged))
     }
 }
 

@@ -9,7 +9,7 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::cached::Cached;
-use super::command::{Git, fields, without_newline};
+use super::command::{Git, failure, fields, without_newline};
 use crate::error::{Context, Error, Result};
 use crate::home::{has_git, project_dirs};
 use crate::path::RelPath;
@@ -24,7 +24,7 @@ pub struct Location {
     work_tree: BString,
     /// The way from the top of the work tree down to our directory.
     pub prefix: RelPath,
-    sha256: bool,
+    pub(super) sha256: bool,
 }
 
 impl Location {
@@ -70,15 +70,16 @@ impl Location {
         if top != dir && owner(&dot_git) != owner(dir) {
             return Ok(None);
         }
-        let ask = |words| Git::new(&dot_git, top, words).line();
-        let git_dir = match ask("rev-parse --absolute-git-dir") {
+        // A path can hold a newline. Git repeats an option that it does not know, and this one
+        // cannot be part of a normalised path.
+        let dirs = match Git::new(&dot_git, top, "rev-parse --absolute-git-dir --// --git-common-dir").line()
+        {
             Err(Error::Git { message, .. }) if message.contains("not a git repository") => return Ok(None),
-            git_dir => git_dir?,
+            dirs => dirs?,
         };
-        let common_dir = match path_of(&git_dir).join("commondir").exists() {
-            true => top.join(path_of(&ask("rev-parse --git-common-dir")?)),
-            false => path_of(&git_dir).to_owned(),
-        };
+        let (git_dir, common_dir) =
+            dirs.split_once_str("\n--//\n").ok_or_else(|| failure("rev-parse", "it named no directory"))?;
+        let common_dir = top.join(path_of(common_dir));
         let location = Self {
             common_dir: path_bytes(&common_dir.canonicalize().context("find", &common_dir)?),
             git_dir: git_dir.into(),

@@ -1,13 +1,15 @@
 //! What is staged: how the index differs from HEAD, with the content of each staged blob, since
 //! `git gc` prunes a blob once the index has let go of it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Read};
+use std::path::Path;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Git, failure, fields};
+use super::reader::Reader;
 use super::setup::Location;
 use crate::content::{self, Sink};
 use crate::db::Db;
@@ -16,7 +18,7 @@ use crate::object::Content;
 use crate::path::RelPath;
 use crate::sys::path_of;
 
-pub const SUBMODULE: u32 = 0o160000;
+const SUBMODULE: u32 = 0o160000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IndexEntry {
@@ -37,10 +39,19 @@ impl PartialEq for IndexEntry {
 }
 
 impl IndexEntry {
+    pub(super) fn new(stage: u8, mode: u32, oid: String) -> Self {
+        Self { stage, mode, oid, intent_to_add: false, content: None }
+    }
+
+    /// Whether it stands for content that git's object store must have.
+    pub fn has_blob(&self) -> bool {
+        self.mode != SUBMODULE && !self.intent_to_add
+    }
+
     /// `None` for the mode 0 by which git says that there is no entry.
     fn parse(stage: u8, mode: &[u8], oid: &[u8]) -> Option<Self> {
         let mode = u32::from_str_radix(mode.to_str().ok()?, 8).ok().filter(|mode| *mode != 0)?;
-        Some(Self { stage, mode, oid: oid.to_str_lossy().into_owned(), intent_to_add: false, content: None })
+        Some(Self::new(stage, mode, oid.to_str_lossy().into_owned()))
     }
 }
 
@@ -90,9 +101,14 @@ impl Staged {
     }
 
     /// Asks git how the index differs from `commit`. The entries come without content.
-    pub fn read(location: &Location, commit: Option<&str>) -> Result<Self> {
+    pub(super) fn ask_git(location: &Location, commit: Option<&str>) -> Result<Self> {
         let base = commit.unwrap_or(location.empty_tree());
-        let diff = |words| Ok(parse_diff(&location.diff(words).arg(base).arg("--").output()?));
+        // With `--relative` alone, git crashes over a conflict outside our directory.
+        let ours = Path::new(".").join(&location.prefix).join("");
+        let diff = |words| {
+            let git = location.diff(words).env("GIT_LITERAL_PATHSPECS", "1").arg(base).arg("--");
+            Ok(parse_diff(&git.arg(&ours).output()?))
+        };
         let listed: Result<_> = diff("diff-index --cached");
         let (mut staged, has_conflicts) = listed?;
         // An intent to add looks just like an empty file, until git is told to hide it.
@@ -118,15 +134,24 @@ impl Staged {
     }
 
     /// Gives each entry its content: from `known` if that has the blob, else from git.
-    pub fn keep_blobs(&mut self, db: &Db, location: &Location, known: &Self, max_size: u64) -> Result<()> {
+    pub(super) fn keep_blobs(
+        &mut self,
+        db: &Db,
+        location: &Location,
+        reader: Option<&Reader>,
+        known: &Self,
+        max_size: u64,
+    ) -> Result<()> {
         let mut contents: HashMap<String, Option<Content>> =
             known.entries().map(|entry| (entry.oid.clone(), entry.content)).collect();
-        let mut seen = HashSet::new();
-        let blobs = self.entries().filter(|entry| entry.mode != SUBMODULE && !entry.intent_to_add);
-        let wanted: Vec<&str> = blobs
-            .map(|entry| &*entry.oid)
-            .filter(|oid| !contents.contains_key(*oid) && seen.insert(*oid))
-            .collect();
+        let mut wanted = Vec::new();
+        for IndexEntry { oid, .. } in self.entries().filter(|entry| entry.has_blob()) {
+            if !contents.contains_key(oid) {
+                let blob = reader.and_then(|reader| reader.small_blob(oid, max_size));
+                wanted.extend(blob.is_none().then_some(oid.as_str()));
+                contents.insert(oid.clone(), blob.map(|blob| content::write_bytes(db, &blob)).transpose()?);
+            }
+        }
         if !wanted.is_empty() {
             location.git("cat-file --batch=%(objectsize)").input(wanted.join("\n")).stream(|output| {
                 for oid in &wanted {

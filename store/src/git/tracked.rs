@@ -3,6 +3,7 @@
 //! It is HEAD's paths, changed by what is staged. It is kept as a tree and moved along by
 //! differences, since listing a large index takes longer than the rest of a snapshot.
 
+use super::reader::Reader;
 use super::setup::Location;
 use super::staged::{Slot, Staged, diff_lines};
 use crate::db::Db;
@@ -22,8 +23,15 @@ pub enum Retracked {
 /// HEAD's commit, and what is staged on top of it.
 pub type Index<'a> = (Option<&'a str>, &'a Staged);
 
-/// Takes `tracked`, which describes `old`, to `new`.
-pub fn update(db: &Db, location: &Location, tracked: Id, old: Index, new: Index) -> Result<(Id, Retracked)> {
+/// Takes `tracked`, which describes `old`, to `new`. `reader` has the index that `new` describes.
+pub fn update(
+    db: &Db,
+    location: &Location,
+    reader: Option<&Reader>,
+    tracked: Id,
+    old: Index,
+    new: Index,
+) -> Result<(Id, Retracked)> {
     // A conflict can hold a file and a directory at one path, which a tree cannot.
     let has_conflicts = old.1.entries().chain(new.1.entries()).any(|entry| entry.stage != 0);
     // The old commit may have been pruned.
@@ -34,7 +42,11 @@ pub fn update(db: &Db, location: &Location, tracked: Id, old: Index, new: Index)
         let paths = changes.iter().map(|(path, _)| path.clone()).collect();
         return Ok((apply(db, tracked, changes)?, Retracked::Paths(paths)));
     }
-    let rebuilt = apply(db, Id::EMPTY, changes(location, (None, &Staged::default()), new)?)?;
+    let all = match reader {
+        Some(reader) => reader.paths().map(|path| (path, true)).collect(),
+        None => changes(location, (None, &Staged::default()), new)?,
+    };
+    let rebuilt = apply(db, Id::EMPTY, all)?;
     let retracked = match tracked {
         _ if rebuilt == tracked => Retracked::Paths(Vec::new()),
         Id::EMPTY => Retracked::FromNothing,

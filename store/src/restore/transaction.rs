@@ -81,7 +81,7 @@ impl<'a> Transaction<'a> {
 
     /// The staged state before the restore, after it, and now.
     fn staged(&self, repo: &RepoJournal, location: &Location) -> Result<[Staged; 3]> {
-        let now = Staged::read(location, repo.head.commit.as_deref())?;
+        let now = location.staged(repo.head.commit.as_deref())?;
         Ok([Staged::load(self.db, repo.staged_before)?, Staged::load(self.db, repo.staged_after)?, now])
     }
 

@@ -79,7 +79,7 @@ impl Scanner<'_> {
     }
 
     fn drop_cache(&self) -> Result<()> {
-        let shelves = [Tag::Listing, Tag::Scan, Tag::Repo].map(|tag| Shelf(self.root, tag));
+        let shelves = [Tag::Listing, Tag::Scan, Tag::Repo, Tag::Outline].map(|tag| Shelf(self.root, tag));
         self.db.publish(|writer| {
             shelves.into_iter().try_for_each(|shelf| writer.remove_range::<&[u8]>(shelf, ..))
         })

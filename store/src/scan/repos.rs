@@ -91,8 +91,8 @@ impl<'a> Repos<'a> {
     }
 
     pub fn refresh(&self, mut repo: Repo) -> Result<(Repo, Retracked)> {
-        let Scanner { db, selection, monitor, .. } = self.scanner;
-        repo.refresh(db, selection.max_file_size, monitor).map(|retracked| (repo, retracked))
+        let Scanner { db, root, selection, monitor, .. } = self.scanner;
+        repo.refresh(db, *root, selection.max_file_size, monitor).map(|retracked| (repo, retracked))
     }
 
     /// Its tracked paths can be read only once the objects put so far are published.
@@ -124,12 +124,16 @@ impl<'a> Repos<'a> {
         let shelf = Shelf(root, Tag::Repo);
         let saved: Vec<_> = writer.range_raw::<&[u8], _>(shelf, ..)?.collect::<Result<_>>()?;
         for (dir, _) in saved.into_iter().filter(|(dir, _)| !met.contains_key(&RelPath::new(&**dir))) {
-            writer.remove(shelf, dir)?;
+            writer.remove(shelf, &dir)?;
+            writer.remove(Shelf(root, Tag::Outline), dir)?;
         }
-        let changed = met
-            .values()
-            .filter_map(|met| met.repo.as_ref().filter(|repo| met.stored.as_ref() != Some(&repo.cache)));
-        changed.into_iter().try_for_each(|repo| writer.put(root, &repo.dir, &repo.cache))
+        for (repo, stored) in met.values().filter_map(|met| Some((met.repo.as_ref()?, &met.stored))) {
+            if stored.as_ref() != Some(&repo.cache) {
+                writer.put(root, &repo.dir, &repo.cache)?;
+            }
+            repo.outline.iter().try_for_each(|outline| writer.put(root, &repo.dir, outline))?;
+        }
+        Ok(())
     }
 
     pub fn into_repos(self) -> Vec<Repo> {
