@@ -44,6 +44,7 @@ pub struct Global {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Record a checkpoint that begins or ends a turn
     Snapshot(Snapshot),

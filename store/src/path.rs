@@ -138,6 +138,10 @@ impl<'a> Printable<'a> {
 
 impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Without a branch for each byte, this takes many at a time.
+        if self.0.iter().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
+            return f.write_str(&self.0.to_str_lossy());
+        }
         let is_unfit =
             |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         for chunk in <[u8]>::utf8_chunks(self.0) {

@@ -16,7 +16,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use bstr::BString;
 use parking_lot::Mutex;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
 pub use dir::Dir;
 pub use disk::{is_local, wait_for_writer};
@@ -39,19 +39,40 @@ pub fn now_ms() -> i64 {
 /// job, and then wait for that same lock.
 pub fn in_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     static IDLE: Mutex<Vec<ThreadPool>> = Mutex::new(Vec::new());
-    let pool = IDLE.lock().pop().unwrap_or_else(new_pool);
-    let value = pool.install(work);
+    let idle = IDLE.lock().pop();
+    let (pool, unstarted) = idle.map_or_else(new_pool, |pool| (pool, Vec::new()));
+    let mut value = None;
+    // The first thread gets to work while the others are still being started, and can do without them.
+    pool.in_place_scope(|jobs| {
+        jobs.spawn(|_| value = Some(work()));
+        unstarted.into_iter().for_each(|thread| drop(start(thread)));
+    });
     IDLE.lock().push(pool);
-    value
+    value.expect("a scope waits for its jobs")
 }
 
-fn new_pool() -> ThreadPool {
+fn new_pool() -> (ThreadPool, Vec<ThreadBuilder>) {
     // Linux stalls a threaded process for milliseconds whenever its table of descriptors grows, so
     // grow it before the threads start.
     drop(rustix::io::fcntl_dupfd_cloexec(io::stderr(), 255));
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let builder = ThreadPoolBuilder::new().num_threads(cores.min(16)).stack_size(DEEP_STACK);
-    builder.build().expect("the system lets a process start threads")
+    let mut unstarted = Vec::new();
+    let builder = ThreadPoolBuilder::new().num_threads(cores.min(16)).spawn_handler(|thread| {
+        match thread.index() {
+            0 => start(thread)?,
+            _ => unstarted.push(thread),
+        }
+        Ok(())
+    });
+    (builder.build().expect("the system lets a process start threads"), unstarted)
+}
+
+fn start(thread: ThreadBuilder) -> io::Result<()> {
+    deep_thread().spawn(|| thread.run()).map(drop)
+}
+
+fn deep_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(DEEP_STACK)
 }
 
 /// Starts a thread that has room to walk the deepest tree.
@@ -59,7 +80,7 @@ pub fn spawn_deep<'s, T: Send + 's>(
     threads: &'s Scope<'s, '_>,
     work: impl FnOnce() -> T + Send + 's,
 ) -> ScopedJoinHandle<'s, T> {
-    let thread = std::thread::Builder::new().stack_size(DEEP_STACK).spawn_scoped(threads, work);
+    let thread = deep_thread().spawn_scoped(threads, work);
     thread.expect("the system lets a process start threads")
 }
 

@@ -166,13 +166,20 @@ impl Workspace {
             changes.retain(|change| change.path.is_among(paths));
             diff::patches(store.db, &changes, detail)
         };
-        let (begin, done) = self.with_store(Access::Read, |store| {
+        // Only the worktree takes a writer. Whether a turn is still open, only the store knows.
+        if !matches!(comparison, Comparison::Since(_)) {
+            let between_checkpoints = |store: &Opened| {
+                let Span { begin, end } = store.ends(comparison, session)?;
+                end.map(|end| patches(store, &begin.state, &end.state)).transpose()
+            };
+            if let Some(done) = self.with_store(Access::Read, between_checkpoints)? {
+                return Ok(done);
+            }
+        }
+        self.with_store(Access::Write, |store| {
             let Span { begin, end } = store.ends(comparison, session)?;
-            let done = end.map(|end| patches(store, &begin.state, &end.state)).transpose()?;
-            Ok((begin, done))
-        })?;
-        let against_worktree = |store: &Opened| patches(store, &begin.state, &store.look()?);
-        done.map_or_else(|| self.with_store(Access::Write, against_worktree), Ok)
+            patches(store, &begin.state, &end.map_or_else(|| store.look(), |end| Ok(end.state))?)
+        })
     }
 }
 
