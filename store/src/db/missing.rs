@@ -21,7 +21,11 @@ impl Record for Checked {
 impl Db {
     /// The blocks whose segments are not on disk.
     pub fn missing_blocks(&self) -> Result<BTreeSet<u64>> {
-        let (segments, mut missing) = (self.layout.segment_numbers()?, BTreeSet::new());
+        self.blocks_outside(&self.layout.segment_numbers()?)
+    }
+
+    fn blocks_outside(&self, segments: &BTreeSet<u32>) -> Result<BTreeSet<u64>> {
+        let mut missing = BTreeSet::new();
         for (key, block) in self.view().records.all::<Block>(RootId::STORE)? {
             if block.segment != MAIN && !segments.contains(&block.segment) {
                 missing.extend(key.try_into().map(u64::from_be_bytes));
@@ -33,12 +37,12 @@ impl Db {
     /// Marks such blocks as damaged, and returns whether any was not already. This costs one
     /// listing of the store's directory, unless a segment has come or gone since the last time.
     pub fn mark_missing_blocks(&self) -> Result<bool> {
-        let last = self.saved.lock().0.segment;
-        let listing = Checked(Id::hash(&codec::encode(&(self.layout.segment_numbers()?, last))));
+        let (segments, last) = (self.layout.segment_numbers()?, self.saved.lock().0.segment);
+        let listing = Checked(Id::hash(&codec::encode(&(&segments, last))));
         if self.view().records.get(RootId::STORE, b"")?.as_ref() == Some(&listing) {
             return Ok(false);
         }
-        let news = &self.missing_blocks()? - &self.damage.read().blocks;
+        let news = &self.blocks_outside(&segments)? - &self.damage.read().blocks;
         if !news.is_empty() {
             let mut damage = self.damage.write();
             damage.blocks.extend(&news);

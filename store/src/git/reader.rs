@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
     pub fn small_blob(&self, id: &str, max_size: u64) -> Option<Vec<u8>> {
         attempt(|| {
             let id = ObjectId::from_hex(id.as_bytes()).ok()?;
-            self.objects.header(&id).ok().filter(|header| header.size() <= max_size.min(MAX_BLOB))?;
+            self.objects.header(id).ok().filter(|header| header.size() <= max_size.min(MAX_BLOB))?;
             Some(self.objects.find_blob(&id, &mut Vec::new()).ok()?.data.to_vec())
         })
     }

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use rayon::prelude::*;
+
 use super::{Piece, expand, open};
 use crate::db::Db;
 use crate::error::{Error, Result};
@@ -25,33 +27,51 @@ pub enum Reach {
     Tops,
 }
 
-/// The differences in path order.
+/// The differences in path order. The caller may hold no lock that one of rayon's jobs takes.
 pub fn compare(db: &Db, old: Id, new: Id, reach: Reach) -> Result<Vec<Difference>> {
-    let mut comparison = Comparison { db, reach, found: Vec::new() };
-    comparison.directory(&RelPath::root(), 0, old, new)?;
-    Ok(comparison.found)
+    let mut found = Vec::new();
+    Comparison { db, reach }.directory(&RelPath::root(), 0, [old, new], &mut found)?;
+    Ok(found)
 }
 
+#[derive(Clone, Copy)]
 struct Comparison<'a> {
     db: &'a Db,
     reach: Reach,
-    found: Vec<Difference>,
 }
 
 impl Comparison<'_> {
-    fn directory(&mut self, path: &RelPath, depth: usize, old: Id, new: Id) -> Result<()> {
-        if old == new {
+    fn directory(
+        self,
+        path: &RelPath,
+        depth: usize,
+        trees: [Id; 2],
+        found: &mut Vec<Difference>,
+    ) -> Result<()> {
+        if trees[0] == trees[1] {
             return Ok(());
         }
         if depth > MAX_DEPTH {
             return Err(Error::damaged("a tree is nested too deeply"));
         }
+        let differences = self.directly_in(path, trees)?;
+        if differences.iter().filter_map(|difference| self.inside(difference)).count() < 2 {
+            return differences.into_iter().try_for_each(|difference| self.entry(difference, depth, found));
+        }
+        let gather = |mut part, difference| self.entry(difference, depth, &mut part).map(|()| part);
+        let parts: Vec<_> = differences.into_par_iter().try_fold(Vec::new, gather).collect::<Result<_>>()?;
+        parts.into_iter().for_each(|part| found.extend(part));
+        Ok(())
+    }
+
+    /// The entries of one directory that differ, be it only in what is below them.
+    fn directly_in(self, path: &RelPath, [old, new]: [Id; 2]) -> Result<Vec<Difference>> {
         // Each side is a stack with its first name on top.
-        let mut sides = [open(self.db, old)?, open(self.db, new)?];
+        let (mut sides, mut found) = ([open(self.db, old)?, open(self.db, new)?], Vec::new());
         sides.iter_mut().for_each(|side| side.reverse());
         loop {
             let order = match (sides[0].last(), sides[1].last()) {
-                (None, None) => return Ok(()),
+                (None, None) => return Ok(found),
                 (Some(Piece::Page(a)), Some(Piece::Page(b))) if a.id == b.id => {
                     sides.iter_mut().for_each(|side| drop(side.pop()));
                     continue;
@@ -76,22 +96,27 @@ impl Comparison<'_> {
             {
                 let path = path.join(&entry.name);
                 let [old, new] = pair.map(|entry| entry.map(|entry| entry.node));
-                self.entry(Difference { path, old, new }, depth)?;
+                found.push(Difference { path, old, new });
             }
         }
     }
 
-    fn entry(&mut self, difference: Difference, depth: usize) -> Result<()> {
-        let sides = [&difference.old, &difference.new].map(Option::as_ref);
-        let [old, new] = sides.map(|node| node.and_then(Node::tree));
-        let both_dirs = old.is_some() && new.is_some();
-        let enter = both_dirs || (self.reach == Reach::Everything && old.or(new).is_some());
-        let inside = enter.then(|| difference.path.clone());
-        if !both_dirs || sides[0].and_then(Node::mode) != sides[1].and_then(Node::mode) {
-            self.found.push(difference);
+    /// The two trees to compare below a path, if any.
+    fn inside(self, difference: &Difference) -> Option<[Id; 2]> {
+        match [&difference.old, &difference.new].map(|node| node.as_ref().and_then(Node::tree)) {
+            [Some(old), Some(new)] => Some([old, new]),
+            [None, None] => None,
+            one => (self.reach == Reach::Everything).then(|| one.map(|tree| tree.unwrap_or(Id::EMPTY))),
         }
-        let Some(path) = inside else { return Ok(()) };
-        self.directory(&path, depth + 1, old.unwrap_or(Id::EMPTY), new.unwrap_or(Id::EMPTY))
+    }
+
+    fn entry(self, difference: Difference, depth: usize, found: &mut Vec<Difference>) -> Result<()> {
+        let inside = self.inside(&difference).map(|trees| (difference.path.clone(), trees));
+        match (&difference.old, &difference.new) {
+            (Some(Node::Dir { mode: old, .. }), Some(Node::Dir { mode: new, .. })) if old == new => {}
+            _ => found.push(difference),
+        }
+        inside.map_or(Ok(()), |(path, trees)| self.directory(&path, depth + 1, trees, found))
     }
 }
 
