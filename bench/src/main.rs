@@ -3,7 +3,6 @@
 mod arena;
 mod corpus;
 mod files;
-mod floor;
 mod options;
 mod report;
 mod results;
@@ -26,7 +25,7 @@ use suites::Suite;
 fn main() -> Result<()> {
     let mut options = Options::parse();
     if let Some(root) = &options.stat_floor {
-        println!("{}", results::milliseconds(floor::stat_every_file(root)?));
+        println!("{}", results::milliseconds(tools::stat_every_file(root)?));
         return Ok(());
     }
     if let Some(words) = &options.library {

@@ -44,7 +44,8 @@ impl Sandbox {
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        // A program that has to be searched for is started by a slower call, which would favour turnback.
+        let mut command = Command::new(which::which(&program).unwrap_or_else(|_| program.as_ref().into()));
         command
             .current_dir(&self.root)
             .stdin(Stdio::null())

@@ -9,16 +9,26 @@ use crate::sandbox::{Run, Sandbox};
 use crate::tools::Rewind;
 
 pub fn commands(arena: &mut Arena) -> Result<()> {
-    let mut tools = arena.rewinders()?;
-    tools.push(Box::new(arena.library()?));
+    // Each tool takes a first snapshot whenever it has no store.
+    for _ in 1..arena.options.long_rounds {
+        enlist(arena)?.iter().try_for_each(|tool| files::remove(&tool.store()))?;
+    }
+    let tools = enlist(arena)?;
     let rounds = match arena.project.corpus {
         Corpus::Input(Input::Tiny | Input::Deep | Input::Worktrees, _) => arena.options.rounds,
-        _ => arena.options.long_rounds,
+        Corpus::Input(Input::BranchSwitch, _) => arena.options.long_rounds,
+        _ => 3 * arena.options.long_rounds,
     };
     for _ in 0..rounds {
         tools.iter().try_for_each(|tool| round(arena, &**tool))?;
     }
     Ok(())
+}
+
+fn enlist(arena: &mut Arena) -> Result<Vec<Box<dyn Rewind>>> {
+    let mut tools = arena.rewinders()?;
+    tools.push(Box::new(arena.library()?));
+    Ok(tools)
 }
 
 fn round(arena: &mut Arena, tool: &dyn Rewind) -> Result<()> {
@@ -36,7 +46,10 @@ fn round(arena: &mut Arena, tool: &dyn Rewind) -> Result<()> {
     let begin = tool.begin_turn()?;
     let turn = Turn::take(&mut arena.project)?;
     record(arena, "status", printed(tool.status()?)?);
-    record(arena, "diff", printed(tool.diff(&[&begin.id])?)?);
+    record(arena, "diff", printed(tool.diff_worktree(&begin.id)?)?);
+    if tool.name() == "git" {
+        arena.record_time("diff", "git, without new files", &printed(tool.diff(&[&begin.id])?)?);
+    }
     let end = tool.end_turn()?;
     ensure!(end.state != begin.state, "{} missed a change", tool.name());
     record(arena, "snapshot", end.run);

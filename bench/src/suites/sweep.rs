@@ -8,8 +8,7 @@ use anyhow::Result;
 use crate::arena::Arena;
 use crate::files;
 use crate::results::Unit;
-use crate::sandbox::Timed;
-use crate::tools::{Peer, TURNBACK, Tool, Turnback};
+use crate::tools::{Floor, Peer, TURNBACK, Tool, Turnback};
 
 const PEERS: &[Peer] = &[Peer::Git, Peer::Jj, Peer::Restic];
 
@@ -27,20 +26,11 @@ pub fn prompt(arena: &mut Arena) -> Result<()> {
 }
 
 pub fn beside(arena: &mut Arena, peers: &[Peer]) -> Result<()> {
-    let tools = arena.tools(peers)?;
+    let mut tools = arena.tools(peers)?;
+    tools.push(Floor(arena.project.sandbox.clone()).boxed());
     arena.race("prompt", &tools, arena.options.rounds)?;
-    stat_floor(arena)?;
     let turnback = arena.turnback()?;
     syncs(arena, "prompt, syncs", &turnback)
-}
-
-fn stat_floor(arena: &mut Arena) -> Result<()> {
-    for _ in 0..arena.options.long_rounds {
-        let mut harness = arena.project.sandbox.command(std::env::current_exe()?);
-        let time = harness.arg("--stat-floor").arg(&arena.project.sandbox.root).run()?.output;
-        arena.record("prompt", "stat", Unit::Milliseconds, time.parse()?);
-    }
-    Ok(())
 }
 
 pub fn syncs(arena: &mut Arena, what: &str, turnback: &Turnback) -> Result<()> {

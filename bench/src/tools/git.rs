@@ -89,6 +89,16 @@ impl Rewind for Git {
         self.command(&["diff"]).args(ids).run()
     }
 
+    /// A plain `git diff` would leave out the files that the turn made.
+    fn diff_worktree(&self, id: &str) -> Result<Run> {
+        let copy = self.index().with_extension("copy");
+        fs::copy(self.index(), &copy)?;
+        // The time of an index says which of its entries git can trust.
+        fs::File::open(&copy)?.set_modified(self.index().metadata()?.modified()?)?;
+        let run = |args: &[&str]| self.command(args).env("GIT_INDEX_FILE", &copy).run();
+        Ok(run(&["add", "--intent-to-add", "."])?.then(run(&["diff", id])?))
+    }
+
     fn log(&self) -> Result<Run> {
         self.command(&["log", "-n", "15", "--oneline", "--shortstat"]).run()
     }

@@ -1,5 +1,6 @@
 //! Turnback and its peers, each driven through its command line.
 
+mod floor;
 mod git;
 mod jj;
 mod library;
@@ -13,6 +14,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
+pub use floor::{Floor, stat_every_file};
 pub use git::Git;
 pub use jj::Jj;
 pub use library::Library;
@@ -70,6 +72,10 @@ pub trait Rewind: Tool {
     fn status(&self) -> Result<Run>;
     /// Two checkpoints, or one and the worktree.
     fn diff(&self, ids: &[&str]) -> Result<Run>;
+    /// A checkpoint and the worktree, new files included.
+    fn diff_worktree(&self, id: &str) -> Result<Run> {
+        self.diff(&[id])
+    }
     /// The last fifteen turns, with their line counts.
     fn log(&self) -> Result<Run>;
     fn ls(&self, id: &str) -> Result<Run>;
