@@ -195,3 +195,29 @@ fn a_sparse_index_and_a_large_staged_blob_are_left_to_git() {
         assert_eq!(sandbox.git(&["diff", "--cached", "--stat"]), staged, "after {script}");
     }
 }
+
+#[test]
+fn a_garbled_index_does_not_damage_the_store() {
+    for garble in [r"\0", "../", "/"] {
+        let sandbox = Sandbox::with_git();
+        sandbox.sh("mkdir dir; touch dir/file z; git add .; git commit -qm one");
+        // The first entry's path starts at byte 74.
+        sandbox.sh(&format!("printf '{garble}' | dd of=.git/index bs=1 seek=74 conv=notrunc"));
+        assert_eq!(covered(&sandbox), "dir/file z");
+        sandbox.ok(&["verify"]);
+    }
+}
+
+#[test]
+fn an_object_that_claims_a_terabyte_is_not_believed() {
+    let sandbox = Sandbox::with_git();
+    sandbox.sh("echo 1 > a; git add a; git commit -qm one; echo 2 > a; git add a");
+    let tree = sandbox.git(&["rev-parse", "HEAD^{tree}"]);
+    let path = format!(".git/objects/{}/{}", &tree[..2], tree[2..].trim());
+    // A zlib stream of one stored block, cut short.
+    let object = [&b"\x78\x01\x01\xff\xff\x00\x00tree 999999999999\0"[..], &[b'x'; 500]].concat();
+    std::fs::remove_file(sandbox.root.join(&path)).unwrap();
+    sandbox.write(path, object);
+    let ran = Ran::of(&mut sandbox.turnback(&["snapshot"]));
+    assert!(ran.code == Some(0) && ran.stderr.contains("not captured"), "{ran:?}");
+}

@@ -9,14 +9,16 @@ use gix_index::hash::{Kind, ObjectId, oid};
 use gix_index::{File, decode};
 use gix_object::FindExt;
 use gix_object::tree::Entry;
-use gix_odb::HeaderExt;
+use gix_odb::pack::data::DecodeLimits;
+use gix_odb::store::init::Options;
 
 use super::setup::Location;
 use crate::db::contain_panic;
 use crate::path::RelPath;
 
-/// gitoxide holds a whole blob in memory, so larger ones are streamed from git.
-const MAX_BLOB: u64 = 16 << 20;
+/// gitoxide holds a whole object in memory, and believes the size that a damaged one claims.
+const LIMITS: DecodeLimits =
+    DecodeLimits { max_entry_bytes: Some(16 << 20), max_decode_workspace_bytes: Some(16 << 20) };
 
 pub struct Reader<'a> {
     pub prefix: &'a RelPath,
@@ -34,7 +36,8 @@ impl<'a> Reader<'a> {
         attempt(|| {
             let index =
                 File::at_or_default(location.git_dir().join("index"), hash, skip_hash, options).ok()?;
-            let objects = gix_odb::at(location.common_dir().join("objects"), hash).ok()?;
+            let limited = Options { decode_limits: LIMITS, ..Options::default() };
+            let objects = gix_odb::at_opts(location.common_dir().join("objects"), hash, [], limited).ok()?;
             // A sparse index lists only some of the tracked paths.
             (!index.is_sparse()).then_some(Self { prefix: &location.prefix, index, objects })
         })
@@ -62,10 +65,9 @@ impl<'a> Reader<'a> {
         Some(self.objects.find_tree(id, &mut Vec::new()).ok()?.into_owned().entries)
     }
 
-    pub fn small_blob(&self, id: &str, max_size: u64) -> Option<Vec<u8>> {
+    pub fn small_blob(&self, id: &str) -> Option<Vec<u8>> {
         attempt(|| {
             let id = ObjectId::from_hex(id.as_bytes()).ok()?;
-            self.objects.header(id).ok().filter(|header| header.size() <= max_size.min(MAX_BLOB))?;
             Some(self.objects.find_blob(&id, &mut Vec::new()).ok()?.data.to_vec())
         })
     }

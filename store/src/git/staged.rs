@@ -147,8 +147,9 @@ impl Staged {
         let mut wanted = Vec::new();
         for IndexEntry { oid, .. } in self.entries().filter(|entry| entry.has_blob()) {
             if !contents.contains_key(oid) {
-                let blob = reader.and_then(|reader| reader.small_blob(oid, max_size));
+                let blob = reader.and_then(|reader| reader.small_blob(oid));
                 wanted.extend(blob.is_none().then_some(oid.as_str()));
+                let blob = blob.filter(|blob| blob.len() as u64 <= max_size);
                 contents.insert(oid.clone(), blob.map(|blob| content::write_bytes(db, &blob)).transpose()?);
             }
         }

@@ -3,12 +3,14 @@
 //! It is HEAD's paths, changed by what is staged. It is kept as a tree and moved along by
 //! differences, since listing a large index takes longer than the rest of a snapshot.
 
+use bstr::ByteSlice;
+
 use super::reader::Reader;
 use super::setup::Location;
 use super::staged::{Slot, Staged, diff_lines};
 use crate::db::Db;
 use crate::error::Result;
-use crate::object::{Id, Node, is_git_name};
+use crate::object::{Id, Node, is_git_name, is_name};
 use crate::path::RelPath;
 use crate::tree::{Edit, Edits};
 
@@ -76,8 +78,9 @@ fn changes(location: &Location, old: Index, new: Index) -> Result<Vec<(RelPath, 
 
 fn apply(db: &Db, tracked: Id, changes: Vec<(RelPath, bool)>) -> Result<Id> {
     let mut edits = Edits::default();
-    // No tree may have such a directory, and a scan never enters one.
-    let is_fit = |path: &RelPath| !path.names().any(|name| is_git_name(name));
+    // A damaged index can hold any path. No tree may, and a scan never meets one.
+    let is_fit =
+        |path: &RelPath| path.as_bytes().split_str("/").all(|name| is_name(name) && !is_git_name(name));
     for (path, is_tracked) in changes.into_iter().filter(|(path, _)| is_fit(path)) {
         edits.set(&path, if is_tracked { Edit::Put(Node::Mark) } else { Edit::Remove });
     }

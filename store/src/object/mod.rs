@@ -12,7 +12,7 @@ mod page;
 
 pub use chunk::Content;
 pub use id::{Id, Kind};
-pub use page::{Child, Entry, Node, Page, Reason, is_git_name, rank};
+pub use page::{Child, Entry, Node, Page, Reason, is_git_name, is_name, rank};
 
 /// Directories nested deeper than this are left out, which bounds every recursion over a tree.
 pub const MAX_DEPTH: usize = 4096;

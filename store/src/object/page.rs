@@ -156,10 +156,14 @@ impl Page {
 
 impl Entry {
     fn is_sound(&self) -> bool {
-        let name = self.name.as_slice();
-        let is_one_name = !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.contains(&0);
-        is_one_name && (!is_git_name(name) || matches!(self.node, Node::LeftOut(_) | Node::Mark))
+        is_name(&self.name)
+            && (!is_git_name(&self.name) || matches!(self.node, Node::LeftOut(_) | Node::Mark))
     }
+}
+
+/// Whether an entry of a directory can have this name.
+pub fn is_name(name: &[u8]) -> bool {
+    !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.contains(&0)
 }
 
 /// Whether some file system takes this name for `.git`. HFS+ passes over zero-width characters.
