@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use bstr::ByteSlice;
 use fastrand::Rng;
 use serde_json::Value;
 
@@ -160,4 +161,16 @@ fn a_panic_that_cannot_unwind_is_reported_as_damage() {
     let sandbox = Sandbox::new();
     Ran::of(sandbox.turnback(&["--json", "snapshot"]).env("TURNBACK_FAULT", "panics:5")).error(1, "damaged");
     sandbox.snapshot();
+}
+
+#[test]
+fn a_repair_writes_nothing_to_a_damaged_main_database() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["snapshot", "-m", "needle"]);
+    let (main, witness) = (store_dir(&sandbox).join("main.redb"), sandbox.dir.join("witness"));
+    let damaged = fs::read(&main).unwrap().replace("needle", "noodle");
+    fs::write(&main, &damaged).unwrap();
+    fs::hard_link(&main, &witness).unwrap();
+    assert!(sandbox.json(&["verify", "--repair"])["repaired"][0].is_string());
+    assert!(fs::read(witness).unwrap() == damaged);
 }

@@ -35,7 +35,12 @@ pub fn repair(
     refill: impl Fn(&Registration) -> Result<()>,
 ) -> Result<Repaired> {
     let (layout, custody) = (&store.layout, &store.layout.custody()?);
-    let before = verify(custody, monitor)?;
+    // A check records what it finds, and redb can abort when it writes over damaged pages.
+    let before =
+        match layout.check_format().and_then(|is_made| is_made.then(|| layout.check_main()).transpose()) {
+            Err(Error::Damaged(why)) => Verified { faults: vec![why], ..Verified::default() },
+            checked => checked.and_then(|_| verify(custody, monitor))?,
+        };
     if before.faults.is_empty() {
         return Ok(Repaired { verified: before, ..Repaired::default() });
     }
