@@ -9,16 +9,17 @@ use crate::sandbox::{Run, Sandbox};
 use crate::tools::Rewind;
 
 pub fn commands(arena: &mut Arena) -> Result<()> {
+    let (rounds, long_rounds) = (arena.options.rounds, arena.options.long_rounds);
+    let (first_rounds, rounds) = match arena.project.corpus {
+        Corpus::Input(Input::Tiny | Input::Deep, _) => (rounds, rounds),
+        Corpus::Input(Input::Media | Input::Worktrees, _) => (long_rounds, rounds),
+        _ => (long_rounds, long_rounds),
+    };
     // Each tool takes a first snapshot whenever it has no store.
-    for _ in 1..arena.options.long_rounds {
+    for _ in 1..first_rounds {
         enlist(arena)?.iter().try_for_each(|tool| files::remove(&tool.store()))?;
     }
     let tools = enlist(arena)?;
-    let rounds = match arena.project.corpus {
-        Corpus::Input(Input::Tiny | Input::Deep | Input::Worktrees, _) => arena.options.rounds,
-        Corpus::Input(Input::BranchSwitch, _) => arena.options.long_rounds,
-        _ => 3 * arena.options.long_rounds,
-    };
     for _ in 0..rounds {
         tools.iter().try_for_each(|tool| round(arena, &**tool))?;
     }
