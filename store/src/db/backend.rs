@@ -52,7 +52,7 @@ impl Backend {
         self.0.written.load(Relaxed)
     }
 
-    /// Fails every later write, which leaves the file as a kill would.
+    /// Fails every later read and write, which leaves the file as a kill would.
     pub fn seal(&self) {
         self.0.sealed.store(true, Relaxed);
     }
@@ -92,12 +92,12 @@ impl StorageBackend for Backend {
     }
 
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
-        let overlay = self.0.overlay.read();
+        let (writes, overlay) = (self.writes()?, self.0.overlay.read());
         let end = offset + out.len() as u64;
         match self.0.file.read_exact_at(out, offset) {
             // The overlay may have grown, or a damaged page may point there. After an error, redb
             // would read no sound page either.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.0.writes == Writes::Memory => {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && writes == Writes::Memory => {
                 let in_file = self.0.file.metadata()?.len().clamp(offset, end);
                 let (stored, beyond) = out.split_at_mut((in_file - offset) as usize);
                 self.0.file.read_exact_at(stored, offset)?;

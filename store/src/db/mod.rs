@@ -99,7 +99,7 @@ pub struct Db {
     /// As last committed. Held for the length of a commit.
     saved: Mutex<(Counters, Damage)>,
     backend: Backend,
-    database: Database,
+    database: Arc<Database>,
     // Last, so that it is released after everything else has been closed.
     lock: File,
 }
@@ -146,7 +146,7 @@ impl Db {
             damage: RwLock::new(damage.clone()),
             saved: Mutex::new((counters, damage)),
             backend,
-            database,
+            database: Arc::new(database),
             lock,
         })
     }
@@ -232,6 +232,25 @@ impl Db {
         Ok(counters)
     }
 
+    /// Like [`Self::close`], but leaves it to an idle thread to take redb apart, which is a tenth
+    /// of a small command. In a loop that leaves no thread idle, those jobs would pile up.
+    pub fn close_in_background(self) -> Result<()> {
+        let database = self.will_be_sealed().then(|| self.database.clone());
+        let closed = self.close();
+        let take_apart = || {
+            drop(database);
+            Ok(())
+        };
+        rayon::spawn(|| drop(contain_panic(take_apart)));
+        closed
+    }
+
+    /// Every durable commit already saves what a quick open needs, so redb's own closing commit
+    /// would only add four syncs to each prompt.
+    fn will_be_sealed(&self) -> bool {
+        self.backend.bytes_written() < TRIM_AFTER
+    }
+
     /// Closes the store, first recording any damage found so that no later snapshot relies on it.
     pub fn close(self) -> Result<()> {
         let (layout, found) = (self.layout.clone(), self.damage.read().clone());
@@ -248,10 +267,8 @@ impl Db {
 }
 
 impl Drop for Db {
-    /// Every durable commit already saves what a quick open needs, so redb's own closing commit
-    /// would only add four syncs to each prompt.
     fn drop(&mut self) {
-        if self.backend.bytes_written() < TRIM_AFTER {
+        if self.will_be_sealed() {
             self.backend.seal();
             if self.backend.is_synced() {
                 // Without the mark, the next writer only syncs once more.

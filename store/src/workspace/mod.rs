@@ -174,7 +174,7 @@ impl Workspace {
                     recovered => recovered?,
                 }
                 let result = work(&Opened { workspace: self, db: &db, root });
-                let closed = db.close();
+                let closed = db.close_in_background();
                 if result.as_ref().is_err_and(Error::is_disk_full) {
                     // Opening deletes the segments that were written in vain.
                     drop(Db::open(&layout, Access::Write));
