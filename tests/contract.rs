@@ -246,3 +246,15 @@ fn completions_and_manual_pages_cover_the_visible_commands() {
     assert!(sandbox.read("man1/turnback-undo.1").contains(r"[\-\- <PATH>...]"));
     assert!(!sandbox.root.join("man1/turnback-background.1").exists());
 }
+
+#[test]
+fn each_command_describes_itself_as_the_list_of_commands_does() {
+    let sandbox = Sandbox::new();
+    let overview = sandbox.ok(&["-h"]);
+    let rows = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let rows = Vec::from_iter(rows.map_while(|line| line.trim().split_once(' ')));
+    assert!(rows.len() > 20, "{overview}");
+    for (name, about) in rows.into_iter().filter(|(name, _)| *name != "help") {
+        assert_eq!(sandbox.ok(&[name, "-h"]).lines().next(), Some(about.trim()));
+    }
+}

@@ -154,7 +154,7 @@ pub struct Snapshot {
     pub pid: Option<u32>,
 }
 
-/// What restore, undo and redo have in common.
+// What restore, undo and redo have in common. A doc comment here would replace their descriptions.
 #[derive(Debug, clap::Args)]
 pub struct Caution {
     /// Show what would change, and change nothing
@@ -195,7 +195,7 @@ pub struct Redo {
     pub reversal: Reversal,
 }
 
-/// What undo and redo have in common.
+// What undo and redo have in common.
 #[derive(Debug, clap::Args)]
 pub struct Reversal {
     #[command(flatten)]
