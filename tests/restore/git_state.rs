@@ -186,3 +186,15 @@ fn nothing_that_the_repository_names_is_run() {
     assert_eq!(paths(&sandbox.json(&["restore", &id])["staged"]), ["a", "b"]);
     assert!(!sandbox.home.join("ran").exists());
 }
+
+#[test]
+fn an_empty_file_is_kept_when_it_is_staged_after_an_intent_to_add() {
+    let sandbox = Sandbox::with_git();
+    sandbox.sh("touch empty; git add -N empty");
+    sandbox.snapshot();
+    sandbox.git(&["add", "empty"]);
+    let id = sandbox.snapshot();
+    sandbox.sh("git read-tree --empty; git prune");
+    sandbox.ok(&["restore", &id]);
+    assert_eq!(sandbox.git(&["status", "--short"]), "A  empty\n");
+}

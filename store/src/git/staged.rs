@@ -142,8 +142,11 @@ impl Staged {
         known: &Self,
         max_size: u64,
     ) -> Result<()> {
+        // An intent to add has the id of the empty blob, without being too large to keep.
+        let known =
+            known.entries().filter(|entry| entry.content.is_some() || entry.oid != location.empty_blob());
         let mut contents: HashMap<String, Option<Content>> =
-            known.entries().map(|entry| (entry.oid.clone(), entry.content)).collect();
+            known.map(|entry| (entry.oid.clone(), entry.content)).collect();
         let mut wanted = Vec::new();
         for IndexEntry { oid, .. } in self.entries().filter(|entry| entry.has_blob()) {
             if !contents.contains_key(oid) {
