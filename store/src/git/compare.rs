@@ -33,7 +33,7 @@ pub fn compare(
         let mut head = commit.map_or(Some(None), |commit| reader.tree_of(commit).map(Some))?;
         let mut cached = reader.index.tree();
         for name in reader.prefix.names() {
-            let entries = head.map_or(Some(Vec::new()), |id| reader.tree(&id))?;
+            let entries = reader.tree(head)?;
             head = entries.iter().find(|it| it.filename == name && it.mode.is_tree()).map(|it| it.oid);
             cached = cached.and_then(|cached| child(cached, name));
         }
@@ -87,7 +87,7 @@ impl<'a> Comparison<'a> {
         }
         self.digests.insert(dir.path.clone(), digest);
 
-        let in_head = dir.head.map_or(Some(Vec::new()), |id| self.reader.tree(&id))?;
+        let in_head = self.reader.tree(dir.head)?;
         let (mut in_head, mut in_index) = (in_head.iter().peekable(), self.names(&dir).peekable());
         loop {
             let order = match (in_head.peek(), in_index.peek()) {

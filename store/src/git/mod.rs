@@ -84,7 +84,7 @@ impl Record for Outline {
 pub struct Repo {
     pub dir: RelPath,
     pub cache: RepoCache,
-    /// Unless the store has it already.
+    /// The index's outline, if a refresh has made one that the store lacks.
     pub outline: Option<Outline>,
     path: PathBuf,
     /// Whether git answered. If not, the files are captured without it.
@@ -153,16 +153,13 @@ impl Repo {
             return Ok(Retracked::Paths(Vec::new()));
         }
         let asked = Horizon::now();
-        let (reader, old_staged) = (Reader::open(location), Staged::load(db, old.staged)?);
+        let old_staged = Staged::load(db, old.staged)?;
         let outline = db.view().records.get::<Outline>(root, &self.dir)?;
         let fits =
             |outline: &&Outline| commit == old.commit && outline.of == (location.prefix.clone(), old.clone());
         let earlier = outline.as_ref().filter(fits).map(|outline| (&old_staged, &outline.digests));
-        let compared = reader.as_ref().and_then(|reader| compare(reader, commit.as_deref(), earlier));
-        let (reader, (mut staged, digests)) = match compared {
-            Some(compared) => (reader.as_ref(), compared),
-            None => (None, (Staged::ask_git(location, commit.as_deref())?, Digests::new())),
-        };
+        let (mut staged, digests, reader) = location.read_index(commit.as_deref(), earlier)?;
+        let reader = reader.as_ref();
         staged.keep_blobs(db, location, reader, &old_staged, max_blob_size)?;
         let (from, to) = ((old.commit.as_deref(), &old_staged), (commit.as_deref(), &staged));
         let (tracked, retracked) = tracked::update(db, location, reader, old.tracked, from, to)?;
@@ -183,8 +180,21 @@ impl Repo {
 impl Location {
     /// How the index differs from `commit` now. The entries come without content.
     pub fn staged(&self, commit: Option<&str>) -> Result<Staged> {
-        let compared = Reader::open(self).and_then(|reader| compare(&reader, commit, None));
-        compared.map_or_else(|| Staged::ask_git(self, commit), |(staged, _)| Ok(staged))
+        self.read_index(commit, None).map(|(staged, ..)| staged)
+    }
+
+    /// The same, with the digests for next time and the reader, unless git had to be asked.
+    fn read_index(
+        &self,
+        commit: Option<&str>,
+        earlier: Option<(&Staged, &Digests)>,
+    ) -> Result<(Staged, Digests, Option<Reader<'_>>)> {
+        if let Some(reader) = Reader::open(self)
+            && let Some((staged, digests)) = compare(&reader, commit, earlier)
+        {
+            return Ok((staged, digests, Some(reader)));
+        }
+        Ok((Staged::ask_git(self, commit)?, Digests::new(), None))
     }
 }
 

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use gix_index::hash::{Kind, ObjectId, oid};
+use gix_index::hash::{Kind, ObjectId};
 use gix_index::{File, decode};
 use gix_object::FindExt;
 use gix_object::tree::Entry;
@@ -61,8 +61,10 @@ impl<'a> Reader<'a> {
         self.objects.find_commit_iter(&id, &mut Vec::new()).ok()?.tree_id().ok()
     }
 
-    pub fn tree(&self, id: &oid) -> Option<Vec<Entry>> {
-        Some(self.objects.find_tree(id, &mut Vec::new()).ok()?.into_owned().entries)
+    /// A directory that the commit lacks has no id, and no entries.
+    pub fn tree(&self, id: Option<ObjectId>) -> Option<Vec<Entry>> {
+        let Some(id) = id else { return Some(Vec::new()) };
+        Some(self.objects.find_tree(&id, &mut Vec::new()).ok()?.into_owned().entries)
     }
 
     pub fn small_blob(&self, id: &str) -> Option<Vec<u8>> {
